@@ -1,0 +1,1 @@
+"""ROOT files, layouts, friends and provenance: the only user of uproot."""

@@ -1,0 +1,34 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from unsmear.errors import UnsmearError
+
+
+def check_output(path: Path, overwrite: bool) -> None:
+    """Raise now, before any long job, if `path` could not be written at its end."""
+    if path.is_dir():
+        raise UnsmearError(f"{path} is a folder. Give the name of a file.")
+    if path.exists() and not overwrite:
+        raise UnsmearError(f"{path} already exists. Pass --overwrite to replace it.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise UnsmearError(f"Cannot write {path}: {folder} is no writable folder. Use another -o.")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A hidden name to write to, which becomes `path` only if the block finishes."""
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise UnsmearError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Training loop, devices and the model file."""

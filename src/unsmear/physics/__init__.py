@@ -1,0 +1,1 @@
+"""Kinematics on flat NumPy arrays with event offsets."""

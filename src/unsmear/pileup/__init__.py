@@ -1,0 +1,1 @@
+"""Per-particle pileup weights: learned, PUPPI, SoftKiller and CHS."""

@@ -1,0 +1,1 @@
+"""mplhep figures and the report page."""

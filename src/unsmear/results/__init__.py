@@ -1,0 +1,1 @@
+"""Histograms and distances, computed apart from drawing."""

@@ -1,0 +1,1 @@
+"""Pythia events, pileup overlay and detectors."""

@@ -1,0 +1,1 @@
+"""Diffusion unfolding of jets, and the binned cross-check."""

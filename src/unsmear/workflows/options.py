@@ -1,0 +1,55 @@
+"""Arguments that several verbs share, with their help texts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from unsmear.errors import UnsmearError
+
+
+def _as_typed(_: Any, tokens: Sequence[Any]) -> Any:
+    return tokens[0].value
+
+
+def _all_as_typed(_: Any, tokens: Sequence[Any]) -> list[str]:
+    return [token.value for token in tokens]
+
+
+PathLike = str | Path
+Files = Annotated[
+    PathLike | Sequence[PathLike],
+    Parameter(converter=_all_as_typed, n_tokens=-1, consume_multiple=True),
+]
+Output = Annotated[PathLike, Parameter(alias="-o")]
+OutputFolder = Annotated[
+    PathLike | None,
+    Parameter(alias="-o", help="The folder for the friends. Default: beside each input."),
+]
+LayoutName = Annotated[
+    PathLike | None,
+    Parameter(help="A built-in layout or a TOML file. Default: recognised from the branches."),
+]
+FriendsFolder = Annotated[
+    PathLike | None,
+    Parameter(help="The folder that holds the friends. Default: beside each input."),
+]
+JetsTag = Annotated[
+    str | None, Parameter(help="Use CleanJet and CleanMET of the pileup friend with this tag.")
+]
+Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Parameter(help="Where networks run.")]
+Workers = Annotated[int | None, Parameter(help="Processes to use. Default: one for each core.")]
+ChunkSize = Annotated[
+    int | None, Parameter(help="Events read at a time. Default: about 20 MB of them.")
+]
+Overwrite = Annotated[bool, Parameter(help="Replace outputs that exist.")]
+Force = Annotated[
+    bool, Parameter(help="Go on although the input is known to differ from the model's training.")
+]
+
+
+def check_range(option: str, value: float | None, low: float, high: float = float("inf")) -> None:
+    if value is not None and not low <= value <= high:
+        allowed = f"at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
+        raise UnsmearError(f"{option} must be {allowed}, not {value}.")
