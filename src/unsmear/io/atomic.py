@@ -2,17 +2,22 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from unsmear.errors import UnsmearError
 
 
-def check_output(path: Path, overwrite: bool) -> None:
-    """Raise now, before any long job, if `path` could not be written at its end."""
+def check_output(path: Path, overwrite: bool, inputs: Collection[str] = ()) -> None:
+    """Raise now, before any long job, if `path` could not be written at its end.
+
+    `inputs` are resolved paths.
+    """
     if path.is_dir():
         raise UnsmearError(f"{path} is a folder. Give the name of a file.")
+    if str(path.resolve()) in inputs:
+        raise UnsmearError(f"{path} is an input, and inputs are never replaced. Use another name.")
     if path.exists() and not overwrite:
         raise UnsmearError(f"{path} already exists. Pass --overwrite to replace it.")
     folder = next(parent for parent in path.absolute().parents if parent.exists())

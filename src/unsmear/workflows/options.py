@@ -1,16 +1,12 @@
 """Arguments that several verbs share, with their help texts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from unsmear.errors import UnsmearError
-
-
-def _as_typed(_: Any, tokens: Sequence[Any]) -> Any:
-    return tokens[0].value
+from unsmear.errors import UnsmearError, suggestion
 
 
 def _all_as_typed(_: Any, tokens: Sequence[Any]) -> list[str]:
@@ -43,6 +39,11 @@ Workers = Annotated[int | None, Parameter(help="Processes to use. Default: one f
 ChunkSize = Annotated[
     int | None, Parameter(help="Events read at a time. Default: about 20 MB of them.")
 ]
+Steps = Annotated[
+    int | None, Parameter(help="Training steps. Default: chosen from the size of the input.")
+]
+Seed = Annotated[int, Parameter(help="The seed of the random numbers.")]
+Tag = Annotated[str | None, Parameter(help="X.root gets the friend X.TAG.root.")]
 Overwrite = Annotated[bool, Parameter(help="Replace outputs that exist.")]
 Force = Annotated[
     bool, Parameter(help="Go on although the input is known to differ from the model's training.")
@@ -53,3 +54,23 @@ def check_range(option: str, value: float | None, low: float, high: float = floa
     if value is not None and not low <= value <= high:
         allowed = f"at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
         raise UnsmearError(f"{option} must be {allowed}, not {value}.")
+
+
+def check_common(
+    seed: int = 0,
+    steps: int | None = None,
+    workers: int | None = None,
+    chunk_size: int | None = None,
+) -> None:
+    check_range("--seed", seed, 0, 2**32 - 1)
+    for option, value in {
+        "--steps": steps,
+        "--workers": workers,
+        "--chunk-size": chunk_size,
+    }.items():
+        check_range(option, value, 1)
+
+
+def check_choice(option: str, value: str, valid: Collection[str]) -> None:
+    if value not in valid:
+        raise UnsmearError(f"{option} cannot be {value!r}. {suggestion(value, valid)}")

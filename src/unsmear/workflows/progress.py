@@ -40,3 +40,8 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     finally:
         if live:
             bar.stop()
+
+
+def announce(result: object) -> None:
+    """Say that one step of a longer job is done."""
+    Console(stderr=True).out(str(result), highlight=False)

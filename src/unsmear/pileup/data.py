@@ -1,0 +1,39 @@
+"""What the pileup methods read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unsmear.physics.ragged import Array, Ragged
+
+FIELDS = ("pt", "eta", "phi", "mass", "charge", "vertex")
+
+
+@dataclass(frozen=True)
+class Crossings:
+    """Finite particles of positive pT, and each event's number of reconstructed vertices.
+
+    `particles["vertex"]` is 0 for the leading vertex, positive for pileup and -1 if unknown.
+    """
+
+    particles: Ragged
+    vertices: Array
+
+    def __len__(self) -> int:
+        return len(self.vertices)
+
+    def take(self, events: Array) -> "Crossings":
+        return Crossings(self.particles.take(events), self.vertices[events])
+
+    @staticmethod
+    def concatenate(parts: Sequence["Crossings"]) -> "Crossings":
+        return Crossings(
+            Ragged.concatenate([part.particles for part in parts]),
+            np.concatenate([part.vertices for part in parts]),
+        )
+
+
+def charged_hadron_subtraction(data: Crossings) -> Array:
+    """Weight 0 for tracks of pileup vertices, and 1 for everything else."""
+    return (data.particles["vertex"] <= 0).astype(np.float32)

@@ -1,0 +1,89 @@
+"""Training a weighter on a noisy and a clean sample."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import ks_2samp
+from torch import Tensor
+
+from unsmear.errors import UnsmearError
+from unsmear.learn.loop import Advance, Fit, Optimiser, fit, seeded, silent
+from unsmear.physics.ragged import Array
+from unsmear.pileup import losses
+from unsmear.pileup.data import Crossings
+from unsmear.pileup.features import Graph
+from unsmear.pileup.network import Weighter
+
+MIN_EVENTS = 20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    loss: Callable[[Weighter, losses.Batch], Tensor]
+    noisy_events: int  # in a batch
+    clean_events: int
+    truth: tuple[str, ...] = ()  # the truth columns that it reads
+
+
+RECIPES = {
+    "default": Recipe(losses.weakly_supervised, noisy_events=4, clean_events=12),
+    "supervised": Recipe(
+        losses.supervised, noisy_events=12, clean_events=0, truth=("hardFraction",)
+    ),
+}
+
+
+def default_steps(n_events: int) -> int:
+    return int(np.clip(n_events, 400, 4000))
+
+
+def check_samples(noisy: Crossings, clean: Crossings) -> None:
+    """Raise unless the clean sample has less pileup and, by its tracks, the same hard process."""
+    if clean.vertices.mean() - 1 > (noisy.vertices.mean() - 1) / 2 or noisy.vertices.max() <= 1:
+        raise UnsmearError(
+            f"The noisy sample has {noisy.vertices.mean():.1f} vertices an event and the clean one "
+            f"{clean.vertices.mean():.1f}. The clean one needs under half the pileup: are they swapped?"
+        )
+    a, b = _hardness(noisy), _hardness(clean)
+    test = ks_2samp(a, b, method="asymp")
+    if test.pvalue < 1e-4 and test.statistic > 0.1:
+        raise UnsmearError(
+            "The noisy and clean samples hold different hard processes: the median pT sum of their "
+            f"hard leading-vertex tracks is {np.median(a):.0f} and {np.median(b):.0f} GeV. "
+            "Select both with the same trigger and cuts."
+        )
+
+
+def _hardness(data: Crossings) -> Array:
+    particles = data.particles
+    return particles.sum(particles.pt * ((particles["vertex"] == 0) & (particles.pt > 2)))
+
+
+def train(
+    noisy: Crossings,
+    clean: Crossings,
+    model: Weighter,
+    recipe: Recipe,
+    steps: int,
+    seed: int,
+    advance: Advance = silent,
+) -> Fit:
+    """Train `model` in place. The particles of both samples have `count`: see `losses.thinned`."""
+    rng = np.random.default_rng(seed)
+    orders = [rng.permutation(len(sample)) for sample in (noisy, clean)]
+    held_out, kept = zip(*(np.split(order, [len(order) // 10]) for order in orders), strict=True)
+
+    def batches(noisy_events: Array, clean_events: Array) -> Iterator[losses.Batch]:
+        while True:
+            yield losses.Batch(
+                noisy.take(rng.choice(noisy_events, recipe.noisy_events)),
+                clean.take(rng.choice(clean_events, recipe.clean_events)),
+                int(rng.integers(2**32)),
+            )
+
+    model.inputs.fit(model.tensor(Graph.of(noisy.take(kept[0][:300])).features))
+    checks = batches(*held_out)
+    validation = [next(checks) for _ in range(max(2, steps // 150))]
+    with seeded(seed):
+        return fit(model, recipe.loss, batches(*kept), validation, Optimiser(8e-3), steps, advance)

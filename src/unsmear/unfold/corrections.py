@@ -1,0 +1,70 @@
+"""The weight that corrects for fakes and misses: purity over efficiency."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from unsmear.learn.device import device_of
+from unsmear.learn.layers import Standardise, mlp
+from unsmear.learn.loop import Optimiser, fit
+from unsmear.physics.ragged import Array, Ragged
+from unsmear.unfold.coordinates import Residual
+
+MIN_EFFICIENCY = 0.05
+_BATCH = 2048
+
+
+class Probability(nn.Module):
+    """The chance of a yes, given features. Exactly 1 if training held no no."""
+
+    always: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.inputs = Standardise(width)
+        self.logit = mlp(width, 32, 32, 1)
+        self.register_buffer("always", torch.tensor(True))
+
+    def forward(self, features: Tensor) -> Tensor:
+        logit = self.logit(self.inputs(features[:, : len(self.inputs.mean)]))[:, 0]
+        return torch.where(self.always, 1.0, logit.sigmoid())
+
+    def learn(self, train: tuple[Array, Array], held_out: tuple[Array, Array], steps: int) -> None:
+        """Each pair is features and answers."""
+        x, y, *validation = (
+            torch.as_tensor(array, dtype=torch.float32, device=device_of(self))
+            for array in (*train, *held_out)
+        )
+        width = len(self.inputs.mean)
+        self.inputs.fit(x[:, :width])
+        if y.all():
+            return
+        self.always.fill_(False)
+
+        def batches() -> Iterator[tuple[Tensor, Tensor]]:
+            while True:
+                index = torch.randint(len(y), (_BATCH,), device=y.device)
+                yield x[index], y[index]
+
+        def loss(network: Probability, batch: tuple[Tensor, Tensor]) -> Tensor:
+            logit = network.logit(network.inputs(batch[0][:, :width]))[:, 0]
+            return nn.functional.binary_cross_entropy_with_logits(logit, batch[1])
+
+        fit(self, loss, batches(), [validation], Optimiser(rate=1e-2), steps)
+
+
+class Corrections(nn.Module):
+    """Purity is P(matched | detector jet, data set); efficiency is P(matched | truth jet)."""
+
+    def __init__(self, purity_width: int) -> None:
+        super().__init__()
+        self.purity = Probability(purity_width)
+        self.efficiency = Probability(7)
+
+    def forward(self, features: Tensor, unfolded: Ragged) -> Tensor:
+        # The paper's recipe can sample a pT below zero.
+        truth = Residual.describe(unfolded.replace(pt=np.maximum(unfolded.pt, 0.1)))
+        truth_features = torch.as_tensor(truth, dtype=torch.float32, device=features.device)
+        return self.purity(features) / self.efficiency(truth_features).clamp(min=MIN_EFFICIENCY)

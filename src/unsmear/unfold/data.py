@@ -1,0 +1,76 @@
+"""What the unfolder reads: detector jets by event, and truth jets to train."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from unsmear.physics.ragged import Array, Ragged
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Finite jets of positive pT and non-negative mass; each event's MET and weight."""
+
+    jets: Ragged
+    met: Array  # px + i py, NaN where there is none
+    weight: Array
+
+    def take(self, events: Array) -> "Observed":
+        return Observed(self.jets.take(events), self.met[events], self.weight[events])
+
+    def without_met(self) -> "Observed":
+        return Observed(self.jets, np.full(len(self.met), np.nan, complex), self.weight)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Observed"]) -> "Observed":
+        return Observed(
+            Ragged.concatenate([part.jets for part in parts]),
+            np.concatenate([part.met for part in parts]),
+            np.concatenate([part.weight for part in parts]),
+        )
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """Observed events with their truth jets.
+
+    `observed.jets["partner"]` is the index of each jet's truth jet within its event, or -1.
+    """
+
+    observed: Observed
+    truth: Ragged
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def take(self, events: Array) -> "Simulated":
+        return Simulated(self.observed.take(events), self.truth.take(events))
+
+    def without_met(self) -> "Simulated":
+        return Simulated(self.observed.without_met(), self.truth)
+
+    @staticmethod
+    def concatenate(parts: Sequence["Simulated"]) -> "Simulated":
+        return Simulated(
+            Observed.concatenate([part.observed for part in parts]),
+            Ragged.concatenate([part.truth for part in parts]),
+        )
+
+    @property
+    def matched(self) -> Array:
+        return self.observed.jets["partner"] >= 0
+
+    @property
+    def partner(self) -> Array:
+        """For each matched jet, the flat index of its truth jet."""
+        jets = self.observed.jets
+        return (jets["partner"] + self.truth.offsets[jets.event])[self.matched]
+
+    def partners(self) -> Ragged:
+        """Each jet's truth jet; a fake stands for itself."""
+        columns = {name: self.observed.jets[name].copy() for name in self.truth.columns}
+        matched, partner = self.matched, self.partner
+        for name, values in columns.items():
+            values[matched] = self.truth[name][partner]
+        return Ragged(self.observed.jets.offsets, columns)

@@ -1,0 +1,116 @@
+"""From files to the arrays that the unfolder reads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unsmear.errors import UnsmearError
+from unsmear.io.friends import find_friends, joined_chunks
+from unsmear.io.layout import IDENTITY
+from unsmear.io.source import Source
+from unsmear.physics.kinematics import is_sound
+from unsmear.physics.matching import flat_index, match
+from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged, n_events
+from unsmear.unfold.data import Observed, Simulated
+from unsmear.workflows.inputs import origin
+from unsmear.workflows.options import PathLike
+
+
+def kinematics(collection: str) -> list[str]:
+    return [f"{collection}_{field}" for field in KINEMATICS]
+
+
+def event_weights(events: Events) -> Array:
+    """`genWeight`, 1 without it and 0 where it is not finite."""
+    weight = events.get("genWeight", np.ones(n_events(events)))
+    return np.where(np.isfinite(weight), weight, 0).astype(np.float64)
+
+
+def clean(jets: Ragged) -> Ragged:
+    """The sound jets; a negative mass is a rounding error around zero."""
+    sound = jets.where(is_sound(jets))
+    return sound.replace(mass=np.maximum(sound.mass, 0))
+
+
+def partners(jets: Ragged, truth: Ragged, radius: float) -> Array:
+    """Each jet's index into `clean(truth)` within its event, or -1.
+
+    The file's own index is used where it has one.
+    """
+    if "genJetIdx" not in jets.columns:
+        return match(jets, clean(truth), radius)
+    sound = is_sound(truth)
+    renumbered = np.full(truth.size + 1, -1)  # the last entry answers the index -1
+    renumbered[:-1][sound] = truth.where(sound).position
+    return renumbered[flat_index(jets, truth, jets["genJetIdx"])]
+
+
+@dataclass(frozen=True)
+class JetInput:
+    """A file's own jets and MET, or those of one of its pileup friends."""
+
+    source: Source
+    upstream: dict[str, Source]  # that friend by its tag, or empty
+
+    @classmethod
+    def open(cls, source: Source, tag: str | None, folder: PathLike | None) -> "JetInput":
+        if tag is None:
+            source.require(kinematics("Jet"), "to unfold")
+            return cls(source, {})
+        friend = find_friends(source, folder).get(tag)
+        if friend is None or friend.kind != "pileup":
+            raise UnsmearError(
+                f"{source} has no pileup friend with the tag {tag!r}. Run `unsmear pileup apply` "
+                "first, or give the friends' folder with --friends."
+            )
+        return cls(source, {tag: friend})
+
+    @property
+    def _prefix(self) -> str:
+        return "Clean" if self.upstream else ""
+
+    @property
+    def has_met(self) -> bool:
+        return bool(self.upstream) or len(self.source.present(["MET_pt", "MET_phi"])) == 2
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        made = [friend.provenance[0] for friend in self.upstream.values()]
+        jets = [f"{row['method']} {row.get('model_hash', '')}".strip() for row in made]
+        return {**origin(self.source), "jet collection": jets[0] if jets else "the file's own"}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The flat names that decide an event's unfolded jets."""
+        met = [f"{self._prefix}MET_pt", f"{self._prefix}MET_phi"] if self.has_met else []
+        return [*self.source.present(IDENTITY), *kinematics(f"{self._prefix}Jet"), *met]
+
+    def chunks(self, size: int | None, truth: bool = False) -> Iterator[Events]:
+        names = [*self.inputs, "genWeight"]
+        if truth:
+            names += kinematics("GenJet") + ([] if self.upstream else ["Jet_genJetIdx"])
+        for events, friends in joined_chunks(
+            self.source, self.source.present(names), self.upstream, size
+        ):
+            cleaned = {
+                k: v for f in friends.values() for k, v in f.items() if k.startswith("Clean")
+            }
+            yield {**events, **cleaned}
+
+    def jets(self, events: Events) -> Ragged:
+        return events[f"{self._prefix}Jet"]
+
+    def observed(self, events: Events) -> Observed:
+        missing = np.full(n_events(events), np.nan)
+        pt, phi = (events.get(f"{self._prefix}MET_{field}", missing) for field in ("pt", "phi"))
+        known = np.isfinite(pt) & np.isfinite(phi)
+        met = np.where(known, pt, np.nan) * np.exp(1j * np.where(known, phi, 0))
+        return Observed(clean(self.jets(events)), met, event_weights(events))
+
+    def simulated(self, events: Events) -> Simulated:
+        data, truth = self.observed(events), events["GenJet"]
+        partner = partners(data.jets, truth, self.source.match_radius)
+        jets = data.jets.only(*KINEMATICS).replace(partner=partner)
+        return Simulated(Observed(jets, data.met, data.weight), clean(truth))

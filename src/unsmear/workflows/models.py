@@ -1,0 +1,82 @@
+"""Choosing the model for some files: the user's own, or one that ships with unsmear."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from unsmear.errors import UnsmearError
+from unsmear.io.atomic import atomic
+from unsmear.io.source import Source
+from unsmear.learn.model_file import ModelFile, read_model, serialise
+from unsmear.workflows.inputs import first_difference
+from unsmear.workflows.options import PathLike
+
+SHIPPED = Path(__file__).parent.parent / "pretrained"
+_HOW_TO_TRAIN = {
+    "unfold": "unsmear unfold train SIMULATION -o MODEL",
+    "pileup": "unsmear pileup train --noisy FILES --clean FILES -o MODEL",
+}
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model on disk."""
+
+    path: Path
+    trained_on: str
+    steps: int
+    validation_loss: float
+
+    def __str__(self) -> str:
+        return (
+            f"Wrote {self.path}: {self.steps:,} steps on {self.trained_on}, "
+            f"validation loss {self.validation_loss:.4f}."
+        )
+
+
+def choose_model(
+    kind: str, path: PathLike | None, origin: dict[str, Any], first: Source, force: bool
+) -> ModelFile:
+    """The model at `path`, or else the shipped one that was trained for exactly this origin."""
+    remedy = f"Train one with `{_HOW_TO_TRAIN[kind]}` and pass it with --model"
+    if path is None:
+        for shipped in sorted(SHIPPED.glob(f"{kind}-*.safetensors")):
+            model = read_model(shipped, kind)
+            trained = model.settings["origin"]
+            if trained.keys() <= origin.keys() and not first_difference(trained, origin):
+                return model
+        known = "detector" in origin
+        cause = (
+            f"these settings of {origin['detector']['name']}" if known else "its unknown detector"
+        )
+        raise UnsmearError(f"{first}: no model ships for {cause}. {remedy}.")
+    model = read_model(Path(path), kind)
+    if not force and (difference := first_difference(model.settings["origin"], origin)):
+        raise UnsmearError(
+            f"{first} differs from the training of {path} in its {difference}, so the model would "
+            f"give wrong results. {remedy}, or insist with --force."
+        )
+    return model
+
+
+def describe(model: ModelFile) -> dict[str, Any]:
+    """What a friend records of its model. A shipped one goes by its name alone."""
+    path = model.path.name if model.path.parent == SHIPPED else str(model.path.resolve())
+    return {"model": path, "model_hash": model.hash, "recipe": model.settings["recipe"]}
+
+
+def find_model(friend: dict[str, Any]) -> ModelFile | None:
+    """The model that a friend's provenance names, if it is still there and unchanged."""
+    with suppress(UnsmearError):
+        model = read_model(SHIPPED / friend["model"])  # an absolute path stands as it is
+        return model if model.hash == friend["model_hash"] else None
+    return None
+
+
+def save_model(path: Path, tensors: Mapping[str, Tensor], settings: dict[str, Any]) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(serialise(tensors, settings))

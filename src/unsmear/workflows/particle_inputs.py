@@ -1,0 +1,26 @@
+"""From files to the arrays that the pileup methods read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from unsmear.io.source import Source
+from unsmear.physics.kinematics import is_sound
+from unsmear.physics.ragged import Events
+from unsmear.pileup.data import FIELDS, Crossings
+from unsmear.workflows.inputs import common_origin, origin
+
+PARTICLE_INPUTS = (*(f"PFCands_{field}" for field in FIELDS), "PV_npvs")
+
+
+def crossings(events: Events) -> Crossings:
+    """The sound particles; a negative mass is a rounding error around zero."""
+    particles = events["PFCands"].where(is_sound(events["PFCands"]))
+    return Crossings(particles.replace(mass=np.maximum(particles.mass, 0)), events["PV_npvs"])
+
+
+def particle_origin(sources: Sequence[Source]) -> dict[str, Any]:
+    """The files' common detector: a weighter does not depend on the jet radius or on mu."""
+    detectors = [{k: v for k, v in origin(source).items() if k == "detector"} for source in sources]
+    return common_origin(detectors, sources)
