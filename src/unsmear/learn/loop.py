@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from unsmear.errors import UnsmearError
+from unsmear.physics.ragged import Array
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -41,7 +42,7 @@ class Fit:
 
 
 _CHECKS = 20
-_PATIENCE = 5  # checks without a better validation loss
+_PATIENCE = 4  # checks in a row that are clearly worse than the best
 
 
 @contextmanager
@@ -61,11 +62,15 @@ def fit(
     steps: int,
     advance: Advance = silent,
 ) -> Fit:
-    """Train `network` in place, and leave it with its best weights, in evaluation mode."""
+    """Train `network` in place and leave it in evaluation mode.
+
+    It ends with the latest weights that were not clearly worse than the best: as the rate falls,
+    calibration improves by less than a validation loss can resolve.
+    """
     average = copy.deepcopy(network).eval()
     weights, averages = list(network.parameters()), list(average.parameters())
     adam = torch.optim.AdamW(weights, weight_decay=optimiser.weight_decay, fused=True)
-    best, best_weights, stale, note = np.inf, None, 0, ""
+    best, kept, stale, note = None, None, 0, ""
     for step in range(1, steps + 1):
         rising = min(1, step / max(1, optimiser.warm_up * steps))
         adam.param_groups[0]["lr"] = optimiser.rate * rising * (1 - 0.99 * (step - 1) / steps)
@@ -78,16 +83,23 @@ def fit(
             torch._foreach_lerp_(averages, weights, 1 / memory)  # type: ignore[arg-type]
         if step % max(1, steps // _CHECKS) == 0 or step == steps:
             with torch.no_grad(), seeded(0):  # the same noise each time, so losses compare
-                score = float(np.mean([loss(average, batch).item() for batch in validation]))
-            stale, note = stale + 1, f"validation loss {score:.4f}"
-            if score < best:
-                best, best_weights, stale = score, copy.deepcopy(average.state_dict()), 0
+                scores = np.array([loss(average, batch).item() for batch in validation])
+            stale, note = stale + 1, f"validation loss {scores.mean():.4f}"
+            if np.isfinite(scores).all() and (best is None or not _worse(scores, best)):
+                kept, stale = (copy.deepcopy(average.state_dict()), scores.mean()), 0
+                best = scores if best is None or scores.mean() < best.mean() else best
         advance(1, note)
         if stale == _PATIENCE:
             advance(steps - step, f"{note}, stopped early")
             break
-    if best_weights is None:
+    if kept is None:
         raise UnsmearError("Training gave no finite loss. Check the input for extreme values.")
-    network.load_state_dict(best_weights)
+    network.load_state_dict(kept[0])
     network.eval()
-    return Fit(step, best)
+    return Fit(step, float(kept[1]))
+
+
+def _worse(scores: Array, best: Array) -> bool:
+    """Whether the losses of the same batches exceed the best by two standard errors."""
+    excess = scores - best
+    return bool(excess.mean() > 2 * excess.std() / np.sqrt(max(1, len(excess) - 1)))

@@ -1,10 +1,11 @@
 """What the unfolder reads: detector jets by event, and truth jets to train."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from unsmear.physics.hashing import checksum
 from unsmear.physics.ragged import Array, Ragged
 
 
@@ -15,12 +16,20 @@ class Observed:
     jets: Ragged
     met: Array  # px + i py, NaN where there is none
     weight: Array
+    identity: Array  # a hash of the run and event numbers, from which the noise follows
 
     def take(self, events: Array) -> "Observed":
-        return Observed(self.jets.take(events), self.met[events], self.weight[events])
+        return Observed(
+            self.jets.take(events), self.met[events], self.weight[events], self.identity[events]
+        )
+
+    def jet_keys(self, seed: int) -> Array:
+        """For each jet, a hash of the seed, its event's identity and its eta."""
+        events = checksum(len(self.identity), [np.full(len(self.identity), seed), self.identity])
+        return checksum(self.jets.size, [events[self.jets.event], self.jets.eta])
 
     def without_met(self) -> "Observed":
-        return Observed(self.jets, np.full(len(self.met), np.nan, complex), self.weight)
+        return replace(self, met=np.full(len(self.met), np.nan, complex))
 
     @staticmethod
     def concatenate(parts: Sequence["Observed"]) -> "Observed":
@@ -28,6 +37,7 @@ class Observed:
             Ragged.concatenate([part.jets for part in parts]),
             np.concatenate([part.met for part in parts]),
             np.concatenate([part.weight for part in parts]),
+            np.concatenate([part.identity for part in parts]),
         )
 
 

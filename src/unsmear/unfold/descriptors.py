@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermeval
 
 from unsmear.physics.ragged import Array
-from unsmear.unfold.context import LOG_PT, N_MOMENTS, N_TRAITS, SHAPE, Axis, Context
+from unsmear.unfold.sums import LOG_PT, N_MOMENTS, N_TRAITS, SHAPE, Axis, Sums
 
 _PT_WIDTHS = (0.05, 0.1, 0.2, 0.4, 0.8)  # kernel widths in log pT
 _JOINT_WIDTHS = ((0.15, 0.12), (0.3, 0.3))  # in log pT and mass shape
@@ -27,7 +27,7 @@ class NoContext:
 
     shape_width = event_width = 0
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, sums: Sums) -> None:
         self._values = np.zeros(0)
 
     def at(self, row: Array, column: Array) -> Array:
@@ -40,8 +40,8 @@ class Moments(NoContext):
 
     shape_width = N_MOMENTS
 
-    def __init__(self, context: Context) -> None:
-        raw = context.powers / (context.powers[0] or 1)
+    def __init__(self, sums: Sums) -> None:
+        raw = sums.powers / (sums.powers[0] or 1)
         orders = np.arange(2, N_MOMENTS + 1)
         central = np.array(
             [sum(comb(n, k) * raw[k] * (-raw[1]) ** (n - k) for k in range(n + 1)) for n in orders]
@@ -59,48 +59,50 @@ class LocalShape(NoContext):
     shape_width = 4 * len(_PT_WIDTHS) + (len(_JOINT_ORDERS) + 1) * len(_JOINT_WIDTHS)
     event_width = 1 + N_TRAITS
 
-    def __init__(self, context: Context) -> None:
-        unit = np.abs(context.density).sum() or 1  # the scale of the weights must not matter
-        density, variance = context.density / unit, context.variance / unit**2
+    def __init__(self, sums: Sums) -> None:
+        unit = np.abs(sums.density).sum() or 1  # the scale of the weights must not matter
+        density, variance = sums.density / unit, sums.variance / unit**2
         by_pt, by_pt_variance = density.sum(1), variance.sum(1)
         line, plane = [], []
         for width in _PT_WIDTHS:
-            total, *moments = _kernels(LOG_PT, width)[:4] @ by_pt
-            line += _faded(moments, total, _kernels(LOG_PT, width)[4] @ by_pt_variance)
+            total, *moments = kernels(LOG_PT, width)[:4] @ by_pt
+            line += faded(moments, total, kernels(LOG_PT, width)[4] @ by_pt_variance)
         for pt_width, shape_width in _JOINT_WIDTHS:
-            rows, columns = _kernels(LOG_PT, pt_width), _kernels(SHAPE, shape_width)
+            rows, columns = kernels(LOG_PT, pt_width), kernels(SHAPE, shape_width)
             smoothed = rows[:2] @ density
             moments = [smoothed[i] @ columns[j].T for i, j in _JOINT_ORDERS]
-            plane += _faded(moments, smoothed[0] @ columns[0].T, rows[4] @ variance @ columns[4].T)
-        kernels = _kernels(LOG_PT, _TRAIT_WIDTH)
-        total = kernels[0] @ by_pt
-        rate = np.log(np.maximum(total * unit / (context.events[0] or 1), 0) + 1e-2)
-        traits = (kernels[0] @ context.traits / unit).T
-        event = _faded([rate * total, *traits], total, kernels[4] @ by_pt_variance)[1:]
+            plane += faded(moments, smoothed[0] @ columns[0].T, rows[4] @ variance @ columns[4].T)
+        smooth = kernels(LOG_PT, _TRAIT_WIDTH)
+        total = smooth[0] @ by_pt
+        rate = np.log(np.maximum(total * unit / (sums.events[0] or 1), 0) + 1e-2)
+        traits = (smooth[0] @ sums.traits / unit).T
+        event = faded([rate * total, *traits], total, smooth[4] @ by_pt_variance)[1:]
         tables = (np.stack(line, -1)[:, None], np.stack(plane, -1), np.stack(event, -1)[:, None])
         self._tables = [table.astype(np.float32) for table in tables]
 
     def at(self, row: Array, column: Array) -> Array:
-        return np.hstack([_interpolate(table, row, column) for table in self._tables])
+        return np.hstack([interpolate(table, row, column) for table in self._tables])
 
 
 @cache
-def _kernels(axis: Axis, width: float) -> Array:
-    """Matrices that smooth with a Gaussian times Hermite polynomials 0 to 3, and with its square."""
+def kernels(axis: Axis, width: float) -> Array:
+    """Smoothing matrices: a Gaussian times Hermite polynomials 0 to 3, and its square."""
     u = (axis.points[None, :] - axis.points[:, None]) / width
     gaussian = np.exp(-(u**2) / 2) * (np.abs(u) < 6)
     return np.concatenate([hermeval(u, np.eye(4)) * gaussian, [gaussian**2]])
 
 
-def _faded(sums: list[Array], total: Array, variance: Array) -> list[Array]:
-    """The noise level, then `sums / total` times n / (n + _HALF_TRUST) for n effective jets."""
+def faded(
+    sums: list[Array], total: Array, variance: Array, half: float = _HALF_TRUST
+) -> list[Array]:
+    """The noise level, then `sums / total` times n / (n + half) for n effective jets."""
     total = np.maximum(total, 0)
-    inverse = total / (total**2 + _HALF_TRUST * variance + 1e-300)
+    inverse = total / (total**2 + half * variance + 1e-300)
     return [np.sqrt(np.maximum(1 - total * inverse, 0)), *(s * inverse for s in sums)]
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _interpolate(table: Array, row: Array, column: Array) -> Array:
+def interpolate(table: Array, row: Array, column: Array) -> Array:
     """Bilinear look-up; a table of one column ignores `column`."""
     out = np.empty((len(row), table.shape[2]), np.float32)
     last = table.shape[1] - 1

@@ -22,7 +22,7 @@ class Angular:
     standardised posterior a few steps integrate it accurately.
     """
 
-    steps: int = 6
+    steps: int = 4
 
     @staticmethod
     def alpha(t: Tensor) -> Tensor:

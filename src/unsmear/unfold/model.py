@@ -1,4 +1,4 @@
-"""An unfolding model: its parts, its loss and its sampler."""
+"""An unfolding model: its parts and its loss."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,22 +7,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unsmear.learn.device import device_of, map_batches
+from unsmear.learn.device import device_of
 from unsmear.learn.layers import Standardise
 from unsmear.learn.model_file import ModelFile
-from unsmear.physics.hashing import checksum, keyed_normal
 from unsmear.physics.kinematics import transverse_sum
 from unsmear.physics.observables import N_BINS
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.binned import BINNED
-from unsmear.unfold.context import N_TRAITS, Context, Surroundings
 from unsmear.unfold.coordinates import Residual
-from unsmear.unfold.corrections import Corrections
 from unsmear.unfold.data import Observed
 from unsmear.unfold.descriptors import NoContext
 from unsmear.unfold.networks import Batch
+from unsmear.unfold.probability import Probability
 from unsmear.unfold.recipes import RECIPES
+from unsmear.unfold.sums import LOG_PT, N_TRAITS, Surroundings
 
+MIN_EFFICIENCY = 0.05
 _JET_WIDTH = 7  # of either `describe`
 
 
@@ -38,20 +38,28 @@ class Rows:
 
 
 class Unfolder(nn.Module):
-    """Samples truth jets given detector jets and the context of their data set."""
+    """The posterior of truth jets, given detector jets and their data set.
+
+    Purity is P(matched | detector jet, data set) and efficiency is P(matched | truth jet).
+    """
 
     migrations: Tensor  # of the training samples, for each observable in `BINNED`
+    response: Tensor  # and on the fine log pT grid
 
     def __init__(self, recipe: str, dedicated: bool, uses_met: bool) -> None:
         super().__init__()
         self.settings = {"recipe": recipe, "dedicated": dedicated, "uses_met": uses_met}
         self.recipe, self.uses_met = RECIPES[recipe], uses_met
+        self.width = self.recipe.coordinates.width
+        self.varies_priors = self.recipe.whole_events and not dedicated
         self.descriptor = NoContext if dedicated else self.recipe.descriptor
         jet_width = _JET_WIDTH + self.descriptor.shape_width
         self.network = self.recipe.network(jet_width, self.descriptor.event_width + N_TRAITS)
-        self.corrections = Corrections(jet_width + min(1, self.descriptor.event_width))
+        self.purity = Probability(jet_width + min(1, self.descriptor.event_width))  # with the rate
+        self.efficiency = Probability(_JET_WIDTH)
         self.training_range = Standardise(3)  # of log pT, eta and mass shape
         self.register_buffer("migrations", torch.zeros(len(BINNED), N_BINS + 1, N_BINS + 1))
+        self.register_buffer("response", torch.zeros(LOG_PT.size, LOG_PT.size))
 
     @classmethod
     def load(cls, file: ModelFile) -> "Unfolder":
@@ -86,41 +94,17 @@ class Unfolder(nn.Module):
         matched = self.tensor(rows.jets["matched"], bool)[:, None]
         posterior = self.network(batch)
         z = (x - posterior.mean) / posterior.scale
-        error = z**2 / 2 + posterior.scale.log() if posterior.mean.requires_grad else 0
+        error = z**2 / 2 + posterior.scale.log() if posterior.fitted else 0
         # A fake has no truth, but its neighbours need some state for it in their sums.
         z = torch.where(matched, z.detach().clamp(-10, 10), torch.randn_like(z))
         t = torch.rand(batch.n_events, 1, device=z.device)[batch.event]
         state, target = self.recipe.diffusion.corrupt(z, t, torch.randn_like(z))
-        error = error + (posterior.denoise(state, t) - target) ** 2
+        # Counted from a denoiser that says 0, or else too wide a Gaussian would look like a gain.
+        error = error + (posterior.denoise(state, t) - target) ** 2 - target**2 + 1
         return (error * matched).mean(1).sum() / matched.sum().clamp(min=1)
 
-    def unfold(
-        self, data: Observed, context: Context, event_keys: Array, workers: int | None = None
-    ) -> Ragged:
-        """One draw for each jet, with its `weight` and `status`. Noise follows from `event_keys`."""
-        if not self.uses_met:
-            data, context = data.without_met(), context.without_met()
-        descriptor = self.descriptor(context)
-        size = 8192 if device_of(self).type == "cpu" else 1_000_000
-
-        def run(events: Array) -> Ragged:
-            return self._unfold(data.take(events), descriptor, event_keys[events])
-
-        return Ragged.concatenate(map_batches(run, data.jets.batches(size), workers))
-
-    @torch.inference_mode()
-    def _unfold(self, data: Observed, descriptor: NoContext, event_keys: Array) -> Ragged:
-        jets, coordinates = data.jets, self.recipe.coordinates
-        keys = checksum(jets.size, [event_keys[jets.event], jets.eta])
-        batch = self.batch(self.rows(data, descriptor))
-        posterior = self.network(batch)
-        z = self.recipe.diffusion.sample(
-            posterior.denoise, lambda draw: self.tensor(keyed_normal(keys, draw, coordinates.width))
-        )
-        x = (posterior.mean + posterior.scale * z).cpu().numpy()
-        unfolded = Ragged(jets.offsets, coordinates.decode(x, jets))
-        place, seen = self.tensor(Residual.describe(jets)[:, :3]), self.training_range
-        return unfolded.replace(
-            weight=self.corrections(batch.features, unfolded).cpu().numpy(),
-            status=((place < seen.low) | (place > seen.high)).any(1).cpu().numpy().astype(np.int32),
-        )
+    def efficiency_of(self, truth: Ragged) -> Array:
+        """The chance that each truth jet is found, held above `MIN_EFFICIENCY`."""
+        # The paper's recipe can sample a pT below zero.
+        features = Residual.describe(truth.replace(pt=np.maximum(truth.pt, 0.1)))
+        return self.efficiency(self.tensor(features)).clamp(min=MIN_EFFICIENCY).cpu().numpy()

@@ -27,6 +27,7 @@ class Posterior:
 
     mean: Tensor
     scale: Tensor
+    fitted: bool  # whether mean and scale are learned
     denoise: Denoiser
 
 
@@ -97,7 +98,7 @@ class EventNetwork(nn.Module):
             )
             return self.denoiser(nn.functional.silu(hidden, inplace=True))
 
-        return Posterior(mean, scale, denoise)
+        return Posterior(mean, scale, True, denoise)
 
 
 class PaperNetwork(nn.Module):
@@ -127,4 +128,4 @@ class PaperNetwork(nn.Module):
             hidden = hidden + self.time(step_of(t[:, 0], Linear.steps))
             return self.last(hidden + self.block(hidden))
 
-        return Posterior(condition.new_zeros(7), condition.new_ones(7), denoise)
+        return Posterior(condition.new_zeros(7), condition.new_ones(7), False, denoise)

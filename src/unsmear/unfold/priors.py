@@ -3,6 +3,7 @@
 Weights depend on truth alone, so every prior has the same detector response.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +11,11 @@ from scipy.ndimage import gaussian_filter1d
 
 from unsmear.physics.kinematics import transverse_sum
 from unsmear.physics.ragged import Array
-from unsmear.unfold.context import LOG_PT
 from unsmear.unfold.coordinates import mass_shape
-from unsmear.unfold.data import Observed, Simulated
+from unsmear.unfold.data import Simulated
+from unsmear.unfold.sums import LOG_PT
 
-_KEPT_STATISTICS = 0.1  # a reweighting is softened until it keeps this share of effective events
+_KEPT_STATISTICS = 0.15  # a reweighting is softened until it keeps this share of effective events
 
 
 class Reweighter:
@@ -22,7 +23,7 @@ class Reweighter:
 
     def __init__(self, sample: Simulated) -> None:
         self._sample, self._truth = sample, sample.truth
-        self._row = np.rint(LOG_PT.position(np.log(self._truth.pt))).astype(np.intp)
+        self._row = LOG_PT.nearest(np.log(self._truth.pt))
         self._leading = np.zeros(len(sample), np.intp)
         np.maximum.at(self._leading, self._truth.event, self._row)
 
@@ -66,7 +67,7 @@ class Reweighter:
 
     def draw(self, rng: np.random.Generator) -> Array:
         """A factor for each event's weight."""
-        base = self.unbiasing ** rng.choice([0, rng.random(), 1])
+        base = self.unbiasing ** rng.choice([0, rng.random(), 1], p=[0.2, 0.4, 0.4])
         strengths = rng.normal(0, [0.8, 0.4, 0.4, 0.5, 0.3]) * (rng.random(5) < 0.5)
         log = strengths @ np.clip(self._event_traits, -4, 4)
         if rng.random() < 0.6:
@@ -77,8 +78,11 @@ class Reweighter:
             per_jet += _curve(rng, 1.5, 0.35)[self._row] * rank
             per_jet += rng.normal(0, 0.25) * np.cos(rng.uniform(1, 3) * rank + rng.uniform(0, 7))
         log += self._truth.sum(per_jet - per_jet.mean())
+        log *= np.clip(rng.uniform(-0.2, 1.3), 0, 1)  # real data are mostly near some sample
         start = self.positive * base
-        while _effective(start * np.exp(log - log.max())) < _KEPT_STATISTICS * _effective(start):
+        while effective_count(start * np.exp(log - log.max())) < _KEPT_STATISTICS * effective_count(
+            start
+        ):
             log *= 0.7
         factor = base * np.exp(log - log.max())
         return factor * self._bump(self.positive * factor, rng) if rng.random() < 0.35 else factor
@@ -99,7 +103,7 @@ def _curve(rng: np.random.Generator, length: float, size: float) -> Array:
     return (size / np.sqrt(3) * np.cos(frequency * LOG_PT.points + phase).sum(0)).astype(np.float32)
 
 
-def _effective(weight: Array) -> float:
+def effective_count(weight: Array) -> float:
     return weight.sum() ** 2 / ((weight**2).sum() + 1e-300)
 
 
@@ -126,4 +130,4 @@ def rearranged(sample: Simulated, rng: np.random.Generator) -> Simulated:
     kick = rng.uniform(10, 100) * (rng.normal(size=n) + 1j * rng.normal(size=n))
     met += kick * (rng.random(n) < extra)
     # The lost truth jet stays as a miss, so that partner indices hold.
-    return Simulated(Observed(data.jets.where(~lost), met, data.weight), truth)
+    return Simulated(replace(data, jets=data.jets.where(~lost), met=met), truth)

@@ -9,18 +9,20 @@ import numpy as np
 from unsmear.learn.loop import Advance, fit, seeded, silent
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.binned import BINNED, migrations
-from unsmear.unfold.context import Context, Surroundings
 from unsmear.unfold.coordinates import Residual
 from unsmear.unfold.data import Simulated
 from unsmear.unfold.model import Rows, Unfolder
-from unsmear.unfold.priors import Reweighter, rearranged
+from unsmear.unfold.priors import Reweighter, effective_count, rearranged
 from unsmear.unfold.recipes import BATCH_JETS
+from unsmear.unfold.refolding import response_counts
+from unsmear.unfold.sums import Sums, Surroundings
 
 MIN_MATCHED_JETS = 100
 _VARIANT_JETS = 120_000  # at most, in the events from which one prior's context is made
-_PRIORS_PER_VARIANT = 8
-_ROUND_JETS = 400_000
-_ROUND_VARIANTS = 12
+_PRIORS_PER_VARIANT = 6
+_PRIOR_JETS = 8000  # at most
+_ROUND_JETS = 400_000  # without reweighting
+_ROUND_VARIANTS = 24
 
 
 @dataclass
@@ -35,7 +37,7 @@ class Examples:
     def round(self) -> Rows:
         """A few hundred thousand jets, which are shuffled together."""
         model = self.model
-        if model.recipe.whole_events and not model.settings["dedicated"]:
+        if model.varies_priors:
             parts = [rows for _ in range(_ROUND_VARIANTS) for rows in self._priors(self._variant())]
         else:
             parts = [self._as_it_is(sample, _ROUND_JETS) for sample in self.samples]
@@ -47,22 +49,24 @@ class Examples:
         )
 
     def _as_it_is(self, sample: Simulated, n_jets: int) -> Rows:
-        context = Context.of(Surroundings.of(sample.observed), sample.observed.weight)
-        self.summaries.append(context.summary())
-        return self._rows(sample, Reweighter(sample).positive, n_jets // len(self.samples), context)
+        sums = Sums.of(Surroundings.of(sample.observed), sample.observed.weight)
+        self.summaries.append(sums.summary())
+        return self._rows(sample, Reweighter(sample).positive, n_jets // len(self.samples), sums)
 
     def _priors(self, sample: Simulated) -> Iterator[Rows]:
         weights, around, rng = Reweighter(sample), Surroundings.of(sample.observed), self.rng
         for _ in range(_PRIORS_PER_VARIANT):
             factor = weights.draw(rng)
             signed = sample.observed.weight * factor
-            context = Context.of(around, signed)
-            self.summaries.append(context.summary())
+            sums = Sums.of(around, signed)
+            self.summaries.append(sums.summary())
             if rng.random() < 0.15:  # teach it how little a few events say
                 kept = rng.random(len(sample)) < len(sample) ** -rng.random()
-                context = Context.of(around, signed * kept)
-            n_jets = _ROUND_JETS // (_ROUND_VARIANTS * _PRIORS_PER_VARIANT)
-            yield self._rows(sample, weights.positive * factor, n_jets, context)
+                sums = Sums.of(around, signed * kept)
+            # Drawing more than a prior's weights support would teach the same few events by heart.
+            positive = weights.positive * factor
+            n_jets = int(np.clip(effective_count(positive[around.event]) / 5, 200, _PRIOR_JETS))
+            yield self._rows(sample, positive, n_jets, sums)
 
     def batches(self) -> Iterator[Rows]:
         while True:
@@ -86,9 +90,9 @@ class Examples:
         variant = rearranged(variant, rng) if rng.random() < 0.35 else variant
         return variant.without_met() if rng.random() < 0.1 else variant
 
-    def _rows(self, sample: Simulated, weight: Array, n_jets: int, context: Context) -> Rows:
+    def _rows(self, sample: Simulated, weight: Array, n_jets: int, sums: Sums) -> Rows:
         events = _resample(sample, weight, n_jets, self.rng)
-        rows = self.model.rows(events.observed, self.model.descriptor(context))
+        rows = self.model.rows(events.observed, self.model.descriptor(sums))
         target = self.model.recipe.coordinates.encode(events.partners(), events.observed.jets)
         jets = rows.jets.replace(target=target.astype(np.float32), matched=events.matched)
         return replace(rows, jets=jets)
@@ -122,7 +126,8 @@ def train(
     for sample in samples:
         counts = np.stack([migrations(sample, name) for name in BINNED])
         model.migrations += model.tensor(counts / sample.observed.weight.sum())
-    first = Ragged.concatenate([examples.round().jets for _ in range(2)])
+    model.response.copy_(model.tensor(response_counts(samples)))
+    first = examples.round().jets
     validation = held_out.round()
     model.network.fit_scales(
         model.tensor(first["features"]), model.tensor(first["target"][first["matched"]])
@@ -132,15 +137,15 @@ def train(
         checks = validation.take(
             np.flatnonzero(rng.random(len(validation.jets)) < max(limit, 0.02))
         )
-        checks = [checks.take(events) for events in checks.jets.batches(4 * BATCH_JETS)]
+        checks = [checks.take(events) for events in checks.jets.batches(2 * BATCH_JETS)]
         result = fit(
             model, Unfolder.loss, examples.batches(), checks, model.recipe.optimiser, steps, advance
         )
         short = min(2000, steps)
         pairs = ((jets["features"], jets["matched"]) for jets in (first, validation.jets))
-        model.corrections.purity.learn(*pairs, steps=short)
+        model.purity.learn(*pairs, steps=short)
         pairs = (_found(part.samples, rng) for part in (examples, held_out))
-        model.corrections.efficiency.learn(*pairs, steps=short)
+        model.efficiency.learn(*pairs, steps=short)
     seen = {key: [summary[key] for summary in examples.summaries] for key in examples.summaries[0]}
     return {
         "steps": result.steps,

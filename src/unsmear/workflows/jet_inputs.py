@@ -1,15 +1,16 @@
 """From files to the arrays that the unfolder reads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from unsmear.errors import UnsmearError
-from unsmear.io.friends import find_friends, joined_chunks
+from unsmear.io.friends import find_friends, identity, joined_chunks
 from unsmear.io.layout import IDENTITY
 from unsmear.io.source import Source
+from unsmear.physics.hashing import checksum
 from unsmear.physics.kinematics import is_sound
 from unsmear.physics.matching import flat_index, match
 from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged, n_events
@@ -105,12 +106,13 @@ class JetInput:
     def observed(self, events: Events) -> Observed:
         missing = np.full(n_events(events), np.nan)
         pt, phi = (events.get(f"{self._prefix}MET_{field}", missing) for field in ("pt", "phi"))
+        numbers = checksum(n_events(events), identity(events).values())
         known = np.isfinite(pt) & np.isfinite(phi)
         met = np.where(known, pt, np.nan) * np.exp(1j * np.where(known, phi, 0))
-        return Observed(clean(self.jets(events)), met, event_weights(events))
+        return Observed(clean(self.jets(events)), met, event_weights(events), numbers)
 
     def simulated(self, events: Events) -> Simulated:
         data, truth = self.observed(events), events["GenJet"]
         partner = partners(data.jets, truth, self.source.match_radius)
         jets = data.jets.only(*KINEMATICS).replace(partner=partner)
-        return Simulated(Observed(jets, data.met, data.weight), clean(truth))
+        return Simulated(replace(data, jets=jets), clean(truth))

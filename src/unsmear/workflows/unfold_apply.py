@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from unsmear.io.friends import identity, write_friend
+from unsmear.io.friends import write_friend
 from unsmear.learn.device import pick_device
-from unsmear.physics.hashing import checksum
 from unsmear.physics.kinematics import is_sound, squared_mass
 from unsmear.physics.ragged import Events, Ragged
-from unsmear.unfold.context import Context
 from unsmear.unfold.model import Unfolder
 from unsmear.unfold.novelty import remarks
+from unsmear.unfold.sampler import Sampler
 from unsmear.workflows import options
 from unsmear.workflows.inputs import log
 from unsmear.workflows.jet_inputs import JetInput
@@ -59,7 +58,7 @@ def unfold_apply(
 
     whole = load_context(Path(context), origin) if context else measure_context(files, chunk_size)
     notes = remarks(
-        whole if unfolder.uses_met else whole.without_met(),
+        whole.sums if unfolder.uses_met else whole.sums.without_met(),
         stored.settings["seen"],
         adapts=not stored.settings["dedicated"],
     )
@@ -68,11 +67,12 @@ def unfold_apply(
     for note in notes:
         log.warning("%s", note)
 
+    sampler = Sampler(unfolder, whole, seed, workers)
     counts: Counter[str] = Counter()
     with progress("Unfolding", sum(source.n_events for source in sources)) as advance:
 
         def compute(file: JetInput, events: Events) -> Events:
-            unfolded = _unfold(unfolder, whole, file, events, seed, workers)
+            unfolded = _unfold(sampler, file, events)
             counts.update(_count(unfolded))
             advance(len(unfolded))
             return {"UnfoldedJet": unfolded}
@@ -85,7 +85,7 @@ def unfold_apply(
                 "seed": seed,
                 "detector": origin.get("detector"),
                 **describe(stored),
-                "context_hash": whole.hash,
+                "context_hash": whole.sums.hash,
                 "notes": notes,
             }
             if not overwrite and is_finished(path, file.source, provenance, file.upstream):
@@ -95,18 +95,10 @@ def unfold_apply(
     return Applied(paths, counts, notes)
 
 
-def _unfold(
-    model: Unfolder,
-    context: Context,
-    file: JetInput,
-    events: Events,
-    seed: int,
-    workers: int | None,
-) -> Ragged:
+def _unfold(sampler: Sampler, file: JetInput, events: Events) -> Ragged:
     """One row for each input jet; the unsound ones are zeros with status 2."""
     jets = file.jets(events)
-    keys = checksum(len(jets), [np.full(len(jets), seed), *identity(events).values()])
-    unfolded = model.unfold(file.observed(events), context, keys, workers)
+    unfolded = sampler(file.observed(events))
     sound = is_sound(jets)
     columns = {name: np.zeros(jets.size, values.dtype) for name, values in unfolded.columns.items()}
     columns["status"][:] = NOT_UNFOLDED

@@ -12,7 +12,7 @@ import torch
 from unsmear.errors import UnsmearError
 from unsmear.io.atomic import check_output
 from unsmear.learn.model_file import read_model
-from unsmear.unfold.context import Context, Surroundings
+from unsmear.unfold.context import Context
 from unsmear.workflows import options
 from unsmear.workflows.inputs import common_origin, first_difference, open_inputs
 from unsmear.workflows.jet_inputs import JetInput
@@ -50,9 +50,9 @@ def unfold_context(
     output = Path(output)
     check_output(output, overwrite, inputs=[file.source.location.canonical.file for file in files])
     context = measure_context(files, chunk_size)
-    tensors = {name: torch.from_numpy(array) for name, array in context.arrays.items()}
+    tensors = {name: torch.from_numpy(array) for name, array in context.arrays().items()}
     save_model(output, tensors, {"kind": "context", "origin": origin})
-    return SavedContext(output, context.hash, context.effective_jets)
+    return SavedContext(output, context.sums.hash, context.sums.effective_jets)
 
 
 def open_data(
@@ -68,7 +68,7 @@ def open_data(
 
 def measure_context(files: Sequence[JetInput], chunk_size: int | None) -> Context:
     chunks = (file.observed(events) for file in files for events in file.chunks(chunk_size))
-    return reduce(add, (Context.of(Surroundings.of(data), data.weight) for data in chunks))
+    return reduce(add, map(Context.of, chunks))
 
 
 def load_context(path: Path, origin: dict[str, Any]) -> Context:
@@ -78,4 +78,4 @@ def load_context(path: Path, origin: dict[str, Any]) -> Context:
             f"The data differ from those of the context {path} in their {difference}. "
             "Make the context from the data set that they belong to."
         )
-    return Context(**{name: tensor.numpy() for name, tensor in file.tensors.items()})
+    return Context.from_arrays({name: tensor.numpy() for name, tensor in file.tensors.items()})

@@ -1,18 +1,15 @@
-"""The weight that corrects for fakes and misses: purity over efficiency."""
+"""A small classifier, for the purity and the efficiency that correct for fakes and misses."""
 
 from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from unsmear.learn.device import device_of
 from unsmear.learn.layers import Standardise, mlp
 from unsmear.learn.loop import Optimiser, fit
-from unsmear.physics.ragged import Array, Ragged
-from unsmear.unfold.coordinates import Residual
+from unsmear.physics.ragged import Array
 
-MIN_EFFICIENCY = 0.05
 _BATCH = 2048
 
 
@@ -53,18 +50,3 @@ class Probability(nn.Module):
             return nn.functional.binary_cross_entropy_with_logits(logit, batch[1])
 
         fit(self, loss, batches(), [validation], Optimiser(rate=1e-2), steps)
-
-
-class Corrections(nn.Module):
-    """Purity is P(matched | detector jet, data set); efficiency is P(matched | truth jet)."""
-
-    def __init__(self, purity_width: int) -> None:
-        super().__init__()
-        self.purity = Probability(purity_width)
-        self.efficiency = Probability(7)
-
-    def forward(self, features: Tensor, unfolded: Ragged) -> Tensor:
-        # The paper's recipe can sample a pT below zero.
-        truth = Residual.describe(unfolded.replace(pt=np.maximum(unfolded.pt, 0.1)))
-        truth_features = torch.as_tensor(truth, dtype=torch.float32, device=features.device)
-        return self.purity(features) / self.efficiency(truth_features).clamp(min=MIN_EFFICIENCY)

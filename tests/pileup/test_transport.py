@@ -1,0 +1,26 @@
+import numpy as np
+import ot
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unsmear.pileup.transport import random_directions, sliced_distance
+
+
+@given(st.integers(0, 1000), st.integers(1, 60), st.integers(1, 60), st.integers(1, 5))
+def test_the_sliced_distance_agrees_with_pot(seed, n, m, dimensions):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=(n, dimensions)), rng.normal(0.5, 2, (m, dimensions))
+    a, b = rng.dirichlet(np.ones(n)), rng.dirichlet(np.ones(m))
+    torch.manual_seed(seed)
+    directions = random_directions(dimensions, 20).double()
+    ours = sliced_distance(torch.tensor(np.vstack([x, y])), torch.tensor(np.r_[a, -b]), directions)
+    theirs = ot.sliced_wasserstein_distance(x, y, a, b, p=1, projections=directions.numpy())
+    assert ours.item() == pytest.approx(theirs)
+
+
+def test_excess_mass_costs_something():
+    points = torch.tensor([[0.0], [1.0], [0.0], [1.0]])
+    masses = torch.tensor([[1.0, 1, -1, -1], [2, 2, -1, -1]])
+    assert sliced_distance(points, masses, torch.ones(1, 1)).tolist() == [0, 1]

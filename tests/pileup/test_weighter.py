@@ -1,0 +1,120 @@
+import awkward as ak
+import numpy as np
+import pytest
+from toys import flat, read, write
+
+import unsmear
+from unsmear import UnsmearError
+
+NEEDED = [*(f"PFCands_{f}" for f in ("pt", "eta", "phi", "mass", "charge", "vertex")), "PV_npvs"]
+
+
+def observed(path, n_events=None):
+    return {name: values[:n_events] for name, values in read(path).items() if name in NEEDED}
+
+
+def apply(folder, name, events, **options):
+    return read(unsmear.pileup_apply(write(folder / name, events), **options).friends[0], "Pileup")
+
+
+def test_the_learned_weights_beat_puppi_at_mu_140(tmp_path, crowded, weighter):
+    unsmear.pileup_apply(crowded, model=weighter, output=tmp_path)
+    unsmear.pileup_apply(crowded, method="puppi", output=tmp_path)
+    events = unsmear.load(crowded, fields=["GenJet", "PFCands"], friends=tmp_path)
+    truth = events.GenJet[:, :2]
+    truth = truth[(truth.pt > 100) & (abs(truth.eta) < 2.5)]
+
+    def median_and_resolution(jets, field):
+        pairs = ak.cartesian({"truth": truth, "jet": jets})
+        pairs = pairs[pairs.truth.deltaR(pairs.jet) < 0.2]
+        low, median, high = np.percentile(flat(pairs.jet[field] / pairs.truth[field]), [25, 50, 75])
+        return median, (high - low) / median
+
+    for field, bias in (("pt", 0.01), ("mass", 0.06)):
+        median, ours = median_and_resolution(events.wotan.CleanJet, field)
+        assert median == pytest.approx(1, abs=bias)
+        assert ours < 0.85 * median_and_resolution(events.puppi.CleanJet, field)[1]
+    weight, particles = events.wotan.Cand.weight, events.PFCands
+    assert ak.all((weight >= 0) & (weight <= 1))
+    assert flat(events.wotan.CleanMET.px) == pytest.approx(
+        -flat(ak.sum(weight * particles.px, axis=1)), abs=0.05
+    )
+
+
+def test_training_reads_no_truth(tmp_path, noisy, clean):
+    bare = [write(tmp_path / path.name, observed(path)) for path in (noisy, clean)]
+    models = [
+        unsmear.pileup_train(noisy=a, clean=b, output=tmp_path / f"model{i}", steps=4).path
+        for i, (a, b) in enumerate([(noisy, clean), bare])
+    ]
+    events = observed(noisy, 2)
+    a, b = (
+        apply(tmp_path, f"{i}.root", events, model=m)["Cand_weight"] for i, m in enumerate(models)
+    )
+    assert ak.array_equal(a, b)
+
+
+def test_the_supervised_recipe_learns_from_labels(tmp_path, noisy, crowded):
+    model = unsmear.pileup_train(
+        noisy=noisy, output=tmp_path / "m", recipe="supervised", steps=60
+    ).path
+    events = {name: values[:10] for name, values in read(crowded).items()}
+    weight = apply(tmp_path, "x.root", events, model=model)["Cand_weight"]
+    chosen = (events["PFCands_vertex"] < 0) & (events["PFCands_pt"] > 1)
+    assert (
+        np.corrcoef(flat(weight[chosen]), flat(events["PFCands_hardFraction"][chosen]))[0, 1] > 0.6
+    )
+
+
+@pytest.fixture(params=["model", "puppi", "softkiller", "chs"])
+def method(request, weighter):
+    return {"model": weighter} if request.param == "model" else {"method": request.param}
+
+
+def test_reordering_particles_reorders_the_weights(tmp_path, crowded, method):
+    events = observed(crowded, 3)
+    backwards = {k: v[:, ::-1] if k != "PV_npvs" else v for k, v in events.items()}
+    a, b = (
+        apply(tmp_path, "a.root", events, **method),
+        apply(tmp_path, "b.root", backwards, chunk_size=1, **method),
+    )
+    assert flat(a["Cand_weight"]) == pytest.approx(flat(b["Cand_weight"][:, ::-1]), abs=1e-4)
+    assert flat(a["CleanJet_pt"]) == pytest.approx(flat(b["CleanJet_pt"]), rel=1e-4)
+
+
+def test_turning_an_event_in_phi_changes_no_weight(tmp_path, crowded, weighter):
+    events = observed(crowded, 3)
+    turned = events | {"PFCands_phi": events["PFCands_phi"] + 2}
+    a, b = (apply(tmp_path, f"{i}.root", e, model=weighter) for i, e in enumerate([events, turned]))
+    assert np.mean(np.abs(flat(a["Cand_weight"] - b["Cand_weight"])) < 1e-3) > 0.999
+
+
+def test_unsound_particles_get_weight_0_and_spoil_nothing(tmp_path, crowded, method):
+    events = observed(crowded, 2)
+    spoilt = dict(events)
+    for name in NEEDED[:-1]:
+        bad = {"PFCands_pt": [np.nan, 0, 5], "PFCands_eta": [0, 0, np.inf]}.get(name, [0, 0, 0])
+        spoilt[name] = ak.concatenate([ak.Array([bad, bad]), events[name]], axis=1)
+    a, b = apply(tmp_path, "a.root", events, **method), apply(tmp_path, "b.root", spoilt, **method)
+    assert ak.all(b["Cand_weight"][:, :3] == 0)
+    assert ak.array_equal(a["Cand_weight"], b["Cand_weight"][:, 3:])
+    assert ak.array_equal(a["CleanMET_pt"], b["CleanMET_pt"])
+
+
+@pytest.mark.parametrize(("n_events", "n_particles"), [(0, 0), (2, 0), (1, 1)])
+def test_empty_events_keep_their_entries(tmp_path, crowded, method, n_events, n_particles):
+    events = {
+        k: v[:n_events, :n_particles] if v.ndim > 1 else v[:n_events]
+        for k, v in observed(crowded).items()
+    }
+    friend = apply(tmp_path, "x.root", events, **method)
+    assert ak.num(friend["Cand_weight"]).tolist() == [n_particles] * n_events
+
+
+def test_training_refuses_samples_that_do_not_belong_together(tmp_path, noisy, clean):
+    with pytest.raises(UnsmearError, match="swapped"):
+        unsmear.pileup_train(noisy=clean, clean=noisy, output=tmp_path / "model")
+    soft = unsmear.generate("minbias", 50, tmp_path / "x.root", detector="ideal-particles", seed=1)
+    with pytest.raises(UnsmearError, match="different hard processes"):
+        unsmear.pileup_train(noisy=noisy, clean=soft.path, output=tmp_path / "model")
+    assert not (tmp_path / "model").exists()
