@@ -22,10 +22,15 @@ from common import (
 )
 from peers import PROCESSES
 
+from unsmear.learn.loop import seeded
+from unsmear.learn.model_file import read_model
 from unsmear.physics.kinematics import cartesian, collider
 from unsmear.physics.observables import hadronic_recoil
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.data import Simulated
+from unsmear.unfold.model import Unfolder
+from unsmear.unfold.training import train
+from unsmear.workflows.models import save_model
 
 
 def observables(jets: Ragged) -> dict[str, tuple[Array, Array]]:
@@ -53,6 +58,21 @@ def compare(sample: Simulated, levels: list[Ragged], matched: bool) -> dict[str,
     }
 
 
+def split(sample: Simulated) -> tuple[Simulated, Simulated]:
+    """Even events to train on, and odd ones to test."""
+    return sample.take(np.arange(0, len(sample), 2)), sample.take(np.arange(1, len(sample), 2))
+
+
+def trained_on(samples: list[Simulated], folder: Path, seed: int) -> Unfolder:
+    path = folder / "models" / f"delphes-halves-{seed}.safetensors"
+    if not path.exists():
+        with seeded(seed):
+            model = Unfolder("default", dedicated=False, uses_met=True)
+        train(samples, model, model.recipe.steps(sum(s.matched.sum() for s in samples)), seed)
+        save_model(path, model.state_dict(), {"kind": "unfold", **model.settings})
+    return Unfolder.load(read_model(path))
+
+
 def main() -> None:
     arguments = parser(__doc__)
     arguments.add_argument("delphes", type=Path, help="the folder of cms_ttbar.root and the others")
@@ -67,14 +87,14 @@ def main() -> None:
         "Detector, all jets",
         "Unfolded, all jets",
     )
-    cases = {}
+    halves = {name: split(read(args.delphes / f"cms_{name}.root")) for name in PROCESSES}
+    first = [half for half, _ in halves.values()]
+    on_halves, cases = [trained_on(first, folder, seed) for seed in SEEDS], {}
     for process in ("dijet", "ttbar"):
         models = [universal(folder, seed) for seed in SEEDS]
         cases[f"atlas-jets {process}"] = read(folder / "test" / process), models
     for process in ("dijet", "ttbar"):
-        others = [args.delphes / f"cms_{name}.root" for name in PROCESSES if name != process]
-        models = [trained(folder, f"no-{process}-{seed}", others, seed=seed) for seed in SEEDS]
-        cases[f"Delphes {process}"] = read(args.delphes / f"cms_{process}.root"), models
+        cases[f"Delphes {process}"] = halves[process][1], on_halves
     for label, (sample, models) in cases.items():
         levels = [unfold(model, sample.observed, seed) for seed, model in enumerate(models)]
         matched, everything = compare(sample, levels, True), compare(sample, levels, False)
@@ -85,7 +105,7 @@ def main() -> None:
     print()
     header("Gravitons, dijet-trained", "Floor", "Detector", "With MET", "Without MET")
     sample, dijets = read(folder / "test" / "graviton"), sorted((folder / "train").glob("dijet*"))
-    models = [trained(folder, f"dijets-{seed}", dijets, seed=seed, steps=3000) for seed in SEEDS]
+    models = [trained(folder, f"dijets-{seed}", dijets, seed=seed, steps=2000) for seed in SEEDS]
     data = (sample.observed, sample.observed.without_met())
     levels = [unfold(model, d, seed) for d in data for seed, model in enumerate(models)]
     for name, (lowest, detector, *found) in compare(sample, levels, True).items():

@@ -37,7 +37,7 @@ TESTS = {
 }
 DIRECTIONS = np.random.default_rng(0).normal(size=(4, 16))
 DIRECTIONS /= np.linalg.norm(DIRECTIONS, axis=0)
-PAPER_JETS = 4000  # its sampler is too slow for more
+PAPER_JETS = 2500  # its sampler is too slow for more
 AXES = ("px", "py", "pz", "energy")
 
 

@@ -40,7 +40,8 @@ def test_softkiller_reproduces_the_fastjet_contrib_example(outside):
 def test_puppi_agrees_with_the_weights_of_cms(outside, tmp_path):
     with uproot.open(outside / "cms/pfnano.root") as file:
         names = [f"PFCands_{f}" for f in ("pt", "eta", "phi", "mass", "charge", "puppiWeight")]
-        events = {name: file["Events"][name].array() for name in [*names, "PV_npvs"]}
+        events = {name: file["Events"][name].array() for name in names}
+        events["PV_npvs"] = file["Events/PV_npvsGood"].array()  # the count that CMS's PUPPI uses
     neutral, theirs = events["PFCands_charge"] == 0, events["PFCands_puppiWeight"]
     events["PFCands_vertex"] = ak.where(neutral, -1, ak.where(theirs == 1, 0, 1))
     friend = unsmear.pileup_apply(toys.write(tmp_path / "x.root", events), method="puppi").friends[

@@ -24,7 +24,8 @@ def test_a_seed_gives_the_same_events_with_any_number_of_workers(tmp_path):
         unsmear.generate("dijet", 160, tmp_path / f"{n}.root", workers=n, **options) for n in (1, 2)
     )
     assert same(read(one.path), read(two.path))
-    assert one.cross_section == pytest.approx(two.cross_section, rel=1e-9)
+    # Pythia hides a rare subprocess's trials until it has accepted one, in each worker anew.
+    assert one.cross_section == pytest.approx(two.cross_section, rel=0.02)
 
 
 def test_samples_without_a_seed_are_independent(tmp_path):

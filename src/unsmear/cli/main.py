@@ -26,7 +26,7 @@ _GROUPS = {"pileup": "Remove pileup (WOTAN).", "unfold": "Unfold detector effect
 def build() -> App:
     app = App(
         name="unsmear",
-        help="Unfold detector effects and remove pileup: ROOT files in, friend trees and plots out.",
+        help="Unfold detector effects and remove pileup: ROOT files in, friend trees out.",
         version=__version__,
         default_parameter=Parameter(negative=()),
         result_action="return_value",

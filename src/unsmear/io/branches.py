@@ -3,7 +3,7 @@
 import numpy as np
 
 # By a branch's full name, or else by what follows its last underscore. Other branches are float32.
-_TYPES = {
+_TYPES: dict[str, type] = {
     "run": np.uint32,
     "luminosityBlock": np.uint32,
     "event": np.uint64,
@@ -58,7 +58,7 @@ _TITLES = {
 }
 
 
-def branch_type(name: str) -> type[np.generic]:
+def branch_type(name: str) -> type:
     return _TYPES.get(name.rpartition("_")[2], np.float32)
 
 

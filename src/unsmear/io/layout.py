@@ -60,7 +60,7 @@ class Layout(Card):
     @property
     def branches(self) -> dict[str, str]:
         """The branch for each flat name, such as `Jet_pt`."""
-        flat = {}
+        flat: dict[str, str] = {}
         entries = self.model_dump(exclude={"tree", "unit", "match_radius"}, exclude_none=True)
         for name, entry in entries.items():
             fields = entry if isinstance(entry, dict) else {"": entry}

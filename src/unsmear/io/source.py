@@ -61,7 +61,8 @@ class Source:
         wanted = self.layout.branches if self.layout else {}
         if missing := [wanted.get(name, name) for name in names if name not in self.branches]:
             raise UnsmearError(
-                f"{self} has no {', '.join(missing)} (layout {self.layout_name}), needed {purpose}. "
+                f"{self} has no {', '.join(missing)} (layout {self.layout_name}), "
+                f"needed {purpose}. "
                 "Use a file that has them, or give their names with --layout FILE.toml."
             )
 

@@ -76,7 +76,9 @@ def _n_values(events: Events) -> int:
 
 def _stored(name: str, values: Any) -> ak.Array:
     if isinstance(values, Ragged):
-        fields = {k: v.astype(branch_type(k), copy=False) for k, v in values.columns.items()}
+        fields: Events = {
+            k: v.astype(branch_type(k), copy=False) for k, v in values.columns.items()
+        }
         return ak.unflatten(ak.zip(fields), values.counts)
     if isinstance(values, np.ndarray):
         return ak.Array(values.astype(branch_type(name), copy=False))

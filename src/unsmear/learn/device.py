@@ -36,7 +36,7 @@ def map_batches(
 ) -> list[T]:
     """`function` of each batch, in order.
 
-    A batch fits in one core's cache, so a thread for each batch beats threads within each operation.
+    Batches are small, so a thread for each is faster than threads within each operation.
     """
     threads = torch.get_num_threads()
     try:

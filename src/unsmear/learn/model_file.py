@@ -48,6 +48,6 @@ def read_model(path: Path, kind: str | None = None) -> ModelFile:
         raise UnsmearError(f"{path} has a newer format than this unsmear reads. Upgrade unsmear.")
     if kind and settings["kind"] != kind:
         raise UnsmearError(
-            f"{path} is the wrong kind of file: it is from `{WRITTEN_BY[settings['kind']]}`. {remedy}"
+            f"{path} is the wrong kind of file (from `{WRITTEN_BY[settings['kind']]}`). {remedy}"
         )
     return ModelFile(path, settings, tensors, hashlib.sha256(path.read_bytes()).hexdigest()[:16])

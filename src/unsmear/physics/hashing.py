@@ -46,7 +46,7 @@ def keyed_normal(keys: Array, draw: int, width: int) -> Array:
     """Standard normals (keys, width) that depend only on the key and the number of the draw."""
     noise = np.empty((len(keys), width + width % 2), np.float32)
     for i in range(len(keys)):
-        state = _mix(keys[i], np.uint64(draw))
+        state = _mix(_mix(keys[i], np.uint64(0)), np.uint64(draw))
         for j in range(0, width, 2):  # Box-Muller on the two halves of one hash
             bits = _mix(state, np.uint64(j))
             radius = np.sqrt(np.float32(-2) * np.log(np.float32(((bits >> 32) + 0.5) / 2**32)))

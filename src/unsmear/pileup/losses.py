@@ -92,7 +92,7 @@ def supervised(model: Weighter, batch: Batch) -> Tensor:
 def _ensemble_distance(
     model: Weighter, real: Graph, mass: Tensor, first: Array, clean: Array, clean_mass: Array
 ) -> Tensor:
-    """Sliced distances of two halves of the noisy ensemble to the clean one, less that between them.
+    """The distances from two halves of the noisy ensemble to the clean one, less their own.
 
     The subtraction removes the reward that small weights would get for fluctuating less.
     """
@@ -118,5 +118,5 @@ def _importance(data: Crossings, graph: Graph) -> Array:
 
 def _reoriented(particles: Ragged, rng: np.random.Generator) -> Ragged:
     turn = rng.uniform(-np.pi, np.pi, len(particles)).astype(np.float32)[particles.event]
-    flip = rng.choice(np.float32([-1, 1]), len(particles))[particles.event]
+    flip = rng.choice(np.array([-1, 1], np.float32), len(particles))[particles.event]
     return particles.replace(eta=particles.eta * flip, phi=wrap(particles.phi + turn))

@@ -30,21 +30,24 @@ class Puppi:
     min_radius: float
     min_weight: float
     regions: tuple[Region, ...]
+    reference_eta: float = np.inf  # pileup tracks inside this give the median and RMS
 
     def __call__(self, data: Crossings) -> Array:
         particles, vertex = data.particles, data.particles["vertex"]
-        eta = np.abs(particles.eta)
-        region = np.searchsorted([r.max_eta for r in self.regions], eta)
+        pt, eta, phi = (particles[name].astype(np.float32) for name in ("pt", "eta", "phi"))
+        region = np.searchsorted([r.max_eta for r in self.regions], np.abs(eta))
         table = np.array([[r.floor, r.slope, r.median_scale, r.rms_scale] for r in self.regions])
         cut = table[region, 0] + table[region, 1] * data.vertices[particles.event]
         candidate = (vertex < 0) & (particles.pt >= cut)  # no weight lifts the others over the cut
-        reference = (vertex > 0) & (region == 0)
+        reference = (vertex > 0) & (np.abs(eta) < self.reference_eta)
         weight = (vertex == 0).astype(np.float32)
         for inside, neighbours in ((region == 0, vertex == 0), (region > 0, particles.pt > 0)):
             if (here := candidate & inside).any():
                 alpha, median, rms = _alphas(
                     particles.offsets,
-                    *(particles[name].astype(np.float32) for name in ("pt", "eta", "phi")),
+                    pt,
+                    eta,
+                    phi,
                     neighbours,
                     reference,
                     here,
@@ -69,6 +72,7 @@ PRESETS = {
             Region(3.0, 1.7, 0.08, 0.90, 1.20),
             Region(np.inf, 2.0, 0.08, 0.75, 0.95),
         ),
+        reference_eta=2.0,
     ),
 }
 

@@ -43,7 +43,8 @@ def check_samples(noisy: Crossings, clean: Crossings) -> None:
     if clean.vertices.mean() - 1 > (noisy.vertices.mean() - 1) / 2 or noisy.vertices.max() <= 1:
         raise UnsmearError(
             f"The noisy sample has {noisy.vertices.mean():.1f} vertices an event and the clean one "
-            f"{clean.vertices.mean():.1f}. The clean one needs under half the pileup: are they swapped?"
+            f"{clean.vertices.mean():.1f}. The clean one needs under half the pileup: "
+            "are they swapped?"
         )
     a, b = _hardness(noisy), _hardness(clean)
     test = ks_2samp(a, b, method="asymp")

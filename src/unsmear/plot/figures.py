@@ -107,7 +107,8 @@ def response_figure(comparison: Comparison, name: str) -> Figure:
 
 def _looks(comparison: Comparison) -> dict[str, dict[str, Any]]:
     """A kind always has its colour; further levels of one kind differ in their dashes."""
-    looks, kinds = {}, []
+    looks: dict[str, dict[str, Any]] = {}
+    kinds: list[str] = []
     for tag, level in comparison.levels.items():
         label, colour = _KINDS[level.kind]
         dashes = ("-", "--", "-.")[kinds.count(level.kind) % 3]

@@ -27,7 +27,7 @@ def migrations(sample: Simulated, observable: str) -> Array:
     missed[sample.partner] = False
     counts = np.zeros((N_BINS + 1, N_BINS + 1))
     np.add.at(counts, (rows, partner_column), weight[jets.event])
-    np.add.at(counts, (N_BINS, columns[missed]), weight[truth.event[missed]])
+    np.add.at(counts[-1], columns[missed], weight[truth.event[missed]])
     return counts
 
 

@@ -14,7 +14,7 @@ def mass_shape(jets: Ragged) -> Array:
 
 
 class Residual:
-    """Truth minus detector in log pT, eta, phi and `mass_shape`. Any value decodes to a real jet."""
+    """Truth minus detector in log pT, eta, phi and `mass_shape`. Any value is a real jet."""
 
     width = 4
 

@@ -51,7 +51,7 @@ class Reweighter:
     def _event_traits(self) -> Array:
         truth = self._truth
         ht = truth.sum(truth.pt)
-        balance = np.abs(transverse_sum(truth)) / (ht + 10)
+        balance = np.log(np.abs(transverse_sum(truth)) / (ht + 10) + 0.03)
         central = truth.sum(truth.pt * np.abs(truth.eta)) / (ht + 10)
         traits = np.stack([self._leading, np.log(ht + 10), truth.counts, balance, central])
         return (traits - traits.mean(1, keepdims=True)) / (traits.std(1, keepdims=True) + 1e-9)
@@ -68,7 +68,7 @@ class Reweighter:
     def draw(self, rng: np.random.Generator) -> Array:
         """A factor for each event's weight."""
         base = self.unbiasing ** rng.choice([0, rng.random(), 1], p=[0.2, 0.4, 0.4])
-        strengths = rng.normal(0, [0.8, 0.4, 0.4, 0.5, 0.3]) * (rng.random(5) < 0.5)
+        strengths = rng.normal(0, [0.8, 0.4, 0.4, 0.8, 0.3]) * (rng.random(5) < 0.5)
         log = strengths @ np.clip(self._event_traits, -4, 4)
         if rng.random() < 0.6:
             log += _curve(rng, rng.uniform(0.15, 1.0), 1.0)[self._leading]
@@ -131,3 +131,12 @@ def rearranged(sample: Simulated, rng: np.random.Generator) -> Simulated:
     met += kick * (rng.random(n) < extra)
     # The lost truth jet stays as a miss, so that partner indices hold.
     return Simulated(replace(data, jets=data.jets.where(~lost), met=met), truth)
+
+
+def balanced(sample: Simulated, rng: np.random.Generator) -> Simulated:
+    """The sample as if nothing invisible escaped, so that its MET is all mismeasurement."""
+    data, n = sample.observed, len(sample)
+    blur = rng.uniform(0.3, 1.5) * np.sqrt(50 + sample.truth.sum(sample.truth.pt) * rng.random())
+    noise = blur * (rng.normal(size=n) + 1j * rng.normal(size=n))
+    met = transverse_sum(sample.partners()) - transverse_sum(data.jets) + noise
+    return replace(sample, observed=replace(data, met=np.where(np.isnan(data.met), np.nan, met)))

@@ -21,6 +21,7 @@ class Recipe:
     whole_events: bool  # whether it sees events, and so trains on varied ones
     epochs: int
     step_limits: tuple[int, int]
+    cpu_batch: int  # jets that one thread samples at a time
 
     def steps(self, n_jets: int) -> int:
         fewest, most = self.step_limits
@@ -35,8 +36,9 @@ RECIPES = {
         Angular(),
         Optimiser(rate=4e-3),
         whole_events=True,
-        epochs=60,
-        step_limits=(2500, 24_000),
+        epochs=30,
+        step_limits=(2000, 14_000),
+        cpu_batch=8192,
     ),
     "paper": Recipe(
         Components,
@@ -47,5 +49,6 @@ RECIPES = {
         whole_events=False,
         epochs=5000,
         step_limits=(1, 2**62),
+        cpu_batch=512,
     ),
 }

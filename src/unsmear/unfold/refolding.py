@@ -14,7 +14,7 @@ from unsmear.unfold.data import Simulated
 from unsmear.unfold.priors import Reweighter
 from unsmear.unfold.sums import LOG_PT
 
-_ROUNDS = 20
+_ROUNDS = 30
 _SMOOTHING = 2.5  # grid steps, of each round's update
 _HALF_TRUST = 300  # effective jets under that kernel, in data and in training, for half an update
 _BORROWED = ((4, 300), (30, 30))  # grid steps and jets: what each truth bin takes from others

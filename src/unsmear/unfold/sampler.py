@@ -34,7 +34,8 @@ class Sampler:
         return Ragged.concatenate(map_batches(unfold, self._batches(data), self._workers))
 
     def _batches(self, data: Observed) -> list[Array]:
-        return data.jets.batches(8192 if device_of(self._model).type == "cpu" else 1_000_000)
+        on_cpu = device_of(self._model).type == "cpu"
+        return data.jets.batches(self._model.recipe.cpu_batch * (1 if on_cpu else 128))
 
     @torch.inference_mode()
     def _draw(self, data: Observed) -> Draw:

@@ -63,8 +63,8 @@ class Surroundings:
         balance = np.arcsinh((transverse_sum(jets)[jets.event] * turn).real)
         met = np.nan_to_num(data.met)[jets.event] * turn
         along, across = np.arcsinh(met.real), np.arcsinh(met.imag)
-        traits = (np.abs(jets.eta), jets.pt / ht, np.log(jets.counts[jets.event]), balance)
-        traits += (balance**2, along, along**2, across**2)
+        traits = [np.abs(jets.eta), jets.pt / ht, np.log(jets.counts[jets.event]), balance]
+        traits += [balance**2, along, along**2, across**2]
         return cls(
             jets.event,
             jets.pt,

@@ -13,10 +13,16 @@ def _all_as_typed(_: Any, tokens: Sequence[Any]) -> list[str]:
     return [token.value for token in tokens]
 
 
-PathLike = str | Path
+PathLike = Annotated[str | Path, Parameter(metavar="PATH")]
 Files = Annotated[
-    PathLike | Sequence[PathLike],
-    Parameter(converter=_all_as_typed, n_tokens=-1, consume_multiple=True),
+    str | Path | Sequence[str | Path],
+    Parameter(
+        converter=_all_as_typed,
+        n_tokens=-1,
+        consume_multiple=True,
+        metavar="FILE",
+        show_default=False,
+    ),
 ]
 Output = Annotated[PathLike, Parameter(alias="-o")]
 OutputFolder = Annotated[
@@ -35,7 +41,7 @@ JetsTag = Annotated[
     str | None, Parameter(help="Use CleanJet and CleanMET of the pileup friend with this tag.")
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Parameter(help="Where networks run.")]
-Workers = Annotated[int | None, Parameter(help="Processes to use. Default: one for each core.")]
+Workers = Annotated[int | None, Parameter(help="Cores to use. Default: all.")]
 ChunkSize = Annotated[
     int | None, Parameter(help="Events read at a time. Default: about 20 MB of them.")
 ]

@@ -54,15 +54,17 @@ def pileup_apply(
 
     Args:
         data: Files with particles.
-        model: A file from `pileup train`. Default: the shipped model for the files' detector.
+        model: A file from `pileup train`.
         method: A classical method, instead of a model.
         radius: The anti-kT radius of the cleaned jets. Default: the sample's own, or 0.4.
         puppi: PUPPI's settings. Default: pumml for a detector without calorimeters, else cms.
     """
     options.check_common(workers=workers, chunk_size=chunk_size)
     options.check_range("--radius", radius, 0.05, 2)
-    if model and method:
-        raise UnsmearError("Give either --model or --method, not both.")
+    if bool(model) == bool(method):
+        raise UnsmearError(
+            "Give either --model, with a file from `unsmear pileup train`, or --method, such as puppi."
+        )
     if puppi and method != "puppi":
         raise UnsmearError("--puppi chooses settings for --method puppi. Add that, or drop it.")
     sources = open_inputs(data, layout)

@@ -104,7 +104,7 @@ def _read(
 
 
 def _pool_small(samples: list[Simulated]) -> list[Simulated]:
-    """Small samples join each other, and then the smallest of the rest: alone they give no context."""
+    """Samples too small for a context join each other, and then the smallest of the rest."""
     samples = sorted(samples, key=lambda sample: sample.matched.sum())
     n_small = sum(sample.matched.sum() < _SMALL_SAMPLE for sample in samples)
     if sum(sample.matched.sum() for sample in samples[:n_small]) < _SMALL_SAMPLE:
