@@ -1,4 +1,4 @@
-"""A bump that no training sample has: 5% of the fiducial jets, as wide as the resolution.
+"""A bump that no training sample has: 5% of the jets above 30 GeV, as wide as the resolution.
 
 python benchmarks/bump.py samples
 """
@@ -7,25 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 from common import SEEDS, header, parser, read, row, selected, spread, unfold, universal
-from scipy.stats import gaussian_kde, norm
+from scipy.ndimage import gaussian_filter1d
+from scipy.stats import norm
 
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.data import Simulated
 
 
-def with_bump(sample: Simulated, centre: float) -> tuple[Array, float]:
-    """Event weights that add the bump, and its width in GeV.
-
-    An event's other jets gain weight too, which only raises the smooth part of the spectrum.
-    """
-    truth = selected(sample.partners(), sample.matched)
-    near = sample.matched & (np.abs(sample.partners().pt / centre - 1) < 0.05)
-    response = (sample.observed.jets.pt / sample.partners().pt)[near]
+def bump(sample: Simulated, centre: float) -> tuple[Ragged, float]:
+    """The truth jets, each with the `extra` weight that makes the bump, and its width in GeV."""
+    truth, partners = sample.truth, sample.partners()
+    near = sample.matched & (np.abs(partners.pt / centre - 1) < 0.05)
+    response = (sample.observed.jets.pt / partners.pt)[near]
     width = centre * response.std() / response.mean()
-    grid = np.linspace(30, 3 * centre, 200)
-    density = np.interp(truth.pt, grid, gaussian_kde(truth.pt[:30_000], 3 / truth.pt.std())(grid))
-    extra = truth.sum(0.05 / 0.95 * norm.pdf(truth.pt, centre, width) / density)
-    return sample.observed.weight * (1 + extra), float(width)
+    counts, edges = np.histogram(truth.pt, np.arange(10, 3 * centre, 0.5))
+    density = np.interp(truth.pt, edges[1:] - 0.25, gaussian_filter1d(counts / 0.5, 6))
+    n_bump = 0.05 / 0.95 * np.sum(truth.pt > 30)
+    return truth.replace(extra=n_bump * norm.pdf(truth.pt, centre, width) / density), float(width)
 
 
 def inside(jets: Ragged, weight: Array, centre: float, width: float) -> float:
@@ -40,9 +38,11 @@ def main() -> None:
         "Centre [GeV]", "Width [GeV]", "Recovered excess [%]", "Excess where there is no bump [%]"
     )
     for centre in (60, 100):
-        weight, width = with_bump(sample, centre)
-        # The bump's own jets, without the smooth rise that their neighbours bring.
-        excess = 0.05 / 0.95 * smooth[truth.event].sum() * (2 * norm.cdf(1) - 1)
+        jets, width = bump(sample, centre)
+        weight = smooth * (1 + jets.sum(jets["extra"]))
+        # The bump's own jets count, not the smooth rise that the rest of their events brings.
+        jets = selected(jets)
+        excess = jets["extra"] @ (np.abs(jets.pt - centre) < width)
         columns = []
         for weights, injected in ((weight, 100), (smooth, 0)):
             data = replace(sample.observed, weight=weights)

@@ -143,7 +143,8 @@ def _finish(axes: Axes, heights: Any, log: bool) -> None:
     heights = heights[heights > 0] if (heights > 0).any() else np.ones(1)
     if log:
         low = max(heights.min() / 2, heights.max() / 1e6)
-        axes.set(yscale="log", ylim=(low, heights.max() * (heights.max() / low) ** 0.35))
+        axes.set_ylim(low, heights.max() * (heights.max() / low) ** 0.35)
+        axes.set_yscale("log")
     else:
         axes.set_ylim(0, 1.45 * heights.max())
     axes.legend(loc="upper right", ncols=2)

@@ -11,13 +11,15 @@ from scipy.ndimage import gaussian_filter1d
 
 from unsmear.physics.ragged import Array
 from unsmear.unfold.data import Simulated
+from unsmear.unfold.descriptors import kernels
 from unsmear.unfold.priors import Reweighter
 from unsmear.unfold.sums import LOG_PT
 
-_ROUNDS = 30
+_ROUNDS = 40
 _SMOOTHING = 2.5  # grid steps, of each round's update
 _HALF_TRUST = 300  # effective jets under that kernel, in data and in training, for half an update
-_BORROWED = ((4, 300), (30, 30))  # grid steps and jets: what each truth bin takes from others
+# The wide kernel takes over far from any training jet.
+_ALONG_TRUTH = kernels(LOG_PT, 0.2)[0] + 1e-4 * kernels(LOG_PT, 1.0)[0]
 
 
 def response_counts(samples: Sequence[Simulated]) -> Array:
@@ -34,16 +36,36 @@ def response_counts(samples: Sequence[Simulated]) -> Array:
 
 
 def _response(counts: Array) -> Array:
-    """P(detector bin | truth bin). A sparse truth bin borrows its neighbours' pT ratios."""
+    """P(detector bin | truth bin), smoothed: unfolding would magnify the noise of the counts.
+
+    What changes slowly with truth pT is the distribution of the pT ratio, so that is smoothed,
+    leaving out the ratios that the detector's threshold hides.
+    """
     detector, truth = np.indices(counts.shape)
-    by_ratio = np.zeros((2 * LOG_PT.size, LOG_PT.size))
-    cells = (detector - truth + LOG_PT.size, truth)
-    by_ratio[cells] = counts
-    nearby = ((gaussian_filter1d(by_ratio, width, axis=1), n) for width, n in _BORROWED)
-    by_ratio = by_ratio + sum(n * smooth / (smooth.sum(0) + 1e-9) for smooth, n in nearby)
-    above_threshold = np.cumsum(counts.sum(1)) > 0
-    response = by_ratio[cells] * above_threshold[:, None]
-    return response / (response.sum(0) + 1e-12)
+    cells, rows = (detector - truth + LOG_PT.size, truth), counts.sum(1)
+    first = int(np.argmax(rows > 0))
+    open_share = (np.arange(LOG_PT.size) >= first) * 1.0
+    open_share[first] = min(1, rows[first] / (rows[first : first + 3].max() or 1))
+    found, visible = np.zeros((2, 2 * LOG_PT.size, LOG_PT.size))
+    found[cells], visible[cells] = counts, open_share[detector]
+    n = found.sum(0)
+    confidence = n / (n + _HALF_TRUST)
+
+    def smooth(values: Array) -> Array:
+        return (values * confidence) @ _ALONG_TRUTH
+
+    exposure = smooth(visible) + 1e-12
+    seen = np.ones(LOG_PT.size)  # the share of each truth bin's jets above the threshold
+    for _ in range(6):
+        raw = found / np.maximum(n, 1e-12) * seen
+        density = smooth(raw) / exposure
+        # Smoothing what is left over removes the first pass's broadening.
+        density = np.maximum(density + smooth(raw - density * visible) / exposure, 0)
+        seen = (density * visible).sum(0)
+    # Close to the threshold the response changes too fast for that, so the counts stand there.
+    hidden = n * np.clip(1 - seen / (density.sum(0) + 1e-12), 0, 1)
+    smoothed = (density * visible)[cells] / (seen + 1e-12)
+    return smoothed + (counts / np.maximum(n, 1e-12) - smoothed) * hidden / (hidden + _HALF_TRUST)
 
 
 def log_pt_map(start: Array, observed: Array, variance: Array, counts: Array) -> Array:

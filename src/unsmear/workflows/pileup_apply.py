@@ -63,7 +63,7 @@ def pileup_apply(
     options.check_range("--radius", radius, 0.05, 2)
     if bool(model) == bool(method):
         raise UnsmearError(
-            "Give either --model, with a file from `unsmear pileup train`, or --method, such as puppi."
+            "Give either --model, with a file from `pileup train`, or --method, such as puppi."
         )
     if puppi and method != "puppi":
         raise UnsmearError("--puppi chooses settings for --method puppi. Add that, or drop it.")
