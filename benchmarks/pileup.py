@@ -10,7 +10,7 @@ from common import header, parser, row
 import unsmear
 
 # Events, pileup and seed. Each seed has its own hard events and its own pileup pool.
-SAMPLES = {"clean": (2700, 0, 11), "noisy": (1500, 140, 12), "test": (2000, 140, 14)}
+SAMPLES = {"clean": (2700, 0, 11), "noisy": (1500, 140, 12), "test": (1200, 140, 14)}
 
 
 def main() -> None:
@@ -23,15 +23,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for method in ("puppi", "softkiller"):
             unsmear.pileup_apply(paths["test"], method=method, output=scratch)
-        for recipe in ("default", "supervised"):
-            model = folder / "models" / f"pileup-{recipe}.safetensors"
-            if not model.exists():
-                training = {"noisy": paths["noisy"], "clean": paths["clean"], "recipe": recipe}
-                unsmear.pileup_train(**training, output=model)
-            unsmear.pileup_apply(paths["test"], model=model, output=scratch, tag=recipe)
+        model = folder / "models" / "pileup-default.safetensors"
+        if not model.exists():
+            unsmear.pileup_train(noisy=paths["noisy"], clean=paths["clean"], output=model)
+        unsmear.pileup_apply(paths["test"], model=model, output=scratch)
         levels = unsmear.report(paths["test"], scratch, friends=scratch).samples[0]["levels"]
     header("Method", "pT bias", "pT resolution", "Mass bias", "Mass resolution")
-    for name in ("puppi", "softkiller", "default", "supervised"):
+    for name in ("puppi", "softkiller", "wotan"):
         pt, mass = levels[name]["hard_response"].values()
         row(name, *(f"{value:.1%}" for value in (*pt.values(), *mass.values())))
 

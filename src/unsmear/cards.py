@@ -55,7 +55,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UnsmearError(f"{path} is not valid TOML: {error}.") from error
 
 
-def validate(kind: type[CardT], values: dict[str, Any], path: Path) -> CardT:
+def validate(kind: type[CardT], values: dict[str, Any], path: str | Path) -> CardT:
     """`values` as a card; the error gives the path to each bad key."""
     try:
         return kind.model_validate(values)

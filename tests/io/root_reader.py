@@ -6,9 +6,9 @@ import sys
 if __name__ == "__main__":
     import ROOT
 
-    parent_path, friends, columns = json.loads(sys.argv[1])
+    parent_path, name, friends, columns = json.loads(sys.argv[1])
     parent = ROOT.TFile.Open(parent_path)
-    events = parent.Get("Events")
+    events = parent.Get(name)
     for tree, path in friends.items():
         events.AddFriend(tree, path)
     arrays = ROOT.RDataFrame(events).AsNumpy(columns)

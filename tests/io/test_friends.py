@@ -1,10 +1,13 @@
 import shutil
+import subprocess
+import sys
+import time
 
 import awkward as ak
 import numpy as np
 import pytest
 import toys
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unsmear
@@ -25,13 +28,6 @@ def test_what_is_written_in_any_chunks_reads_back(tmp_path_factory, rows, step):
             pt = np.array([x for row in chunk for x in row])
             file.append({"Jet": Ragged.from_counts([len(row) for row in chunk], pt=pt)})
     assert toys.read(path)["Jet_pt"].tolist() == rows
-
-
-def test_a_large_chunk_is_cut_into_baskets(tmp_path, monkeypatch):
-    monkeypatch.setattr(write, "_BASKET_VALUES", 10)
-    with write.create(tmp_path / "x.root", "Events", {}) as file:
-        file.append({"Jet": Ragged.from_counts(np.full(100, 3), pt=np.arange(300.0))})
-    assert toys.flat(toys.read(tmp_path / "x.root")["Jet_pt"]).tolist() == list(range(300))
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])
@@ -67,6 +63,29 @@ def test_a_friend_of_anything_else_is_refused(parent, change):
         unsmear.load(parent)
 
 
+@given(st.lists(st.integers(0, 4), max_size=10), st.integers(1, 6))
+@settings(max_examples=8)
+def test_a_friend_is_aligned_for_any_events_and_chunks(tmp_path_factory, toy_model, counts, size):
+    eta, n = np.linspace(-2, 2, sum(counts)), sum(counts)
+    jets = toys.jets("Jet", np.array(counts, int), np.full(n, 70), eta, np.zeros(n), np.full(n, 9))
+    path = toys.write(tmp_path_factory.mktemp("aligned") / "x.root", jets)
+    friend = toys.read(
+        unsmear.unfold_apply(path, model=toy_model, chunk_size=size).friends[0], "Unfolded"
+    )
+    assert ak.num(friend["UnfoldedJet_eta"]).tolist() == counts
+    assert friend["event"].tolist() == list(range(len(counts)))
+    assert toys.flat(friend["UnfoldedJet_eta"]) == pytest.approx(eta, abs=0.1)
+
+
+def test_a_killed_job_leaves_nothing_that_looks_complete(tmp_path):
+    command = [sys.executable, "-m", "unsmear", "generate", "minbias", "-n", "100000"]
+    with subprocess.Popen([*command, "-o", tmp_path / "x.root", "--workers", "1"]) as job:
+        while not any(tmp_path.iterdir()) and job.poll() is None:
+            time.sleep(0.05)
+        job.kill()
+    assert [path.suffix for path in tmp_path.iterdir()] == [".partial"]
+
+
 def test_loaded_events_are_vectors_joined_to_their_friends(ttbar, tmp_path):
     unsmear.unfold_apply(ttbar, output=tmp_path)
     chunks = list(unsmear.iterate(ttbar, friends=tmp_path, chunk_size=700))
@@ -91,7 +110,7 @@ def test_nothing_is_replaced_without_overwrite(parent, toy_model):
 
 def test_repeats_and_friends_in_a_glob_are_not_counted(parent, toy_model):
     files = [parent.parent / "*.root", parent, parent.parent / "." / "x.root"]
-    assert unsmear.unfold_apply(files, model=toy_model, tag="b").counts["jets unfolded"] == 50
+    assert unsmear.unfold_apply(files, model=toy_model, tag="b").counts["unfolded"] == 50
 
 
 def test_two_inputs_of_one_name_cannot_share_a_folder(parent, toy_model, tmp_path):
@@ -109,7 +128,7 @@ def test_an_interrupted_run_goes_on_but_never_adopts_another_runs_friend(tmp_pat
     second.unlink()
     with pytest.raises(UnsmearError, match="--overwrite"):
         unsmear.unfold_apply(files, model=toy_model, seed=1)
-    assert unsmear.unfold_apply(files, model=toy_model).counts["jets unfolded"] == 20
+    assert unsmear.unfold_apply(files, model=toy_model).counts["unfolded"] == 20
     assert first.stat().st_mtime_ns == written
     assert ak.array_equal(
         toys.read(second, "Unfolded")["UnfoldedJet_pt"], expected["UnfoldedJet_pt"]

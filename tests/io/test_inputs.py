@@ -31,10 +31,11 @@ mass = "jet_mass"
 )
 def test_experiments_files_are_unfolded_in_gev(outside, toy_model, tmp_path, name, n_jets):
     done = unsmear.unfold_apply(outside / name, model=toy_model, output=tmp_path)
-    assert done.counts["jets unfolded"] == n_jets
+    assert done.counts["jets"] == n_jets
     events = unsmear.load(outside / name, friends=tmp_path)
     assert ak.all(ak.num(events.unfolded.UnfoldedJet) == ak.num(events.Jet))
-    assert n_jets == 0 or 15 < np.median(toys.flat(events.unfolded.UnfoldedJet.pt)) < 80
+    pt = toys.flat(events.unfolded.UnfoldedJet.pt)
+    assert n_jets == 0 or 15 < np.median(pt[pt > 0]) < 80
 
 
 def test_delphes_files_read_as_uproot_reads_them(outside):

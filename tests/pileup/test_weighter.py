@@ -118,3 +118,14 @@ def test_training_refuses_samples_that_do_not_belong_together(tmp_path, noisy, c
     with pytest.raises(UnsmearError, match="different hard processes"):
         unsmear.pileup_train(noisy=noisy, clean=soft.path, output=tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_event_weights_count_in_training(tmp_path, noisy, clean):
+    """Weights that keep only the softest clean events make it another hard process."""
+    events = observed(clean)
+    hardness = flat(ak.sum(events["PFCands_pt"][events["PFCands_vertex"] == 0], axis=1))
+    weights = {"genWeight": 1.0 * (hardness < np.percentile(hardness, 25))}
+    with pytest.raises(UnsmearError, match="different hard processes"):
+        unsmear.pileup_train(
+            noisy=noisy, clean=write(tmp_path / "x.root", events | weights), output=tmp_path / "m"
+        )

@@ -109,6 +109,6 @@ def test_the_paper_recipe_stores_its_seven_components(tmp_path):
     }
     squared = jets["UnfoldedJet_energy"] ** 2 - sum(jets[f"UnfoldedJet_p{a}"] ** 2 for a in "xyz")
     assert jets["UnfoldedJet_mass"] == pytest.approx(np.sqrt(np.maximum(squared, 0)), rel=1e-3)
-    assert done.counts["with a negative squared mass (stored as 0)"] == np.sum(squared < 0) > 0
+    assert done.counts["with a negative squared mass, stored as 0"] == np.sum(squared < 0) > 0
     sizes = [v.numel() for k, v in read_model(model).tensors.items() if k.startswith("network.")]
     assert sum(sizes) == pytest.approx(1e6, rel=0.2)  # as the paper says

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from unsmear.errors import UnsmearError
+from unsmear.io.files import open_file, read_provenance
 from unsmear.io.layout import IDENTITY
 from unsmear.io.paths import Location
-from unsmear.io.source import FRIEND_TREES, Source, open_source
+from unsmear.io.recognise import FRIEND_TREES, open_source
+from unsmear.io.source import Source
 from unsmear.io.write import create
 from unsmear.physics.hashing import checksum
 from unsmear.physics.ragged import Array, Events, n_events
@@ -37,9 +39,15 @@ def find_friends(parent: Source, folder: str | Path | None) -> dict[str, Source]
     friends, stem = {}, parent.location.stem
     for path in sorted(_folder(parent, folder).glob(f"{glob.escape(stem)}.*.root")):
         tag = path.name[len(stem) + 1 : -len(".root")]
-        if re.fullmatch(_TAG, tag) and (friend := open_source(Location(str(path)))).layout is None:
-            friends[tag] = friend
+        if re.fullmatch(_TAG, tag) and _is_friend(location := Location(str(path))):
+            friends[tag] = open_source(location)
     return friends
+
+
+def _is_friend(location: Location) -> bool:
+    """A file of the user's own may have such a name too."""
+    with open_file(location) as file:
+        return any(row["kind"] in FRIEND_TREES for row in read_provenance(file, location))
 
 
 def column(events: Events, name: str) -> Any:
@@ -80,10 +88,7 @@ def joined_chunks(
     for friend in friends.values():
         names += _parent_inputs(parent, friend, friends)
     size = size or parent.chunk_size(names)
-    readers = [
-        friend.chunks([name for name in friend.branches if not name.startswith("n")], size)
-        for friend in friends.values()
-    ]
+    readers = [friend.chunks(friend.names, size) for friend in friends.values()]
     for events, *others in zip(parent.chunks(names, size), *readers, strict=True):
         joined = dict(zip(friends, others, strict=True))
         for tag, friend in friends.items():

@@ -1,25 +1,22 @@
 """Reading a tree in chunks of whole events, in GeV and under NanoAOD names."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from typing import Any
 
 import awkward as ak
 import numpy as np
-import uproot
 
 from unsmear.errors import UnsmearError, suggestion
 from unsmear.io.branches import branch_type
-from unsmear.io.layout import BUILT_IN, Layout, built_in_layouts, load_layout
+from unsmear.io.expressions import Branches
+from unsmear.io.files import branch_names, open_file
+from unsmear.io.layout import Layout
 from unsmear.io.paths import Location
-from unsmear.io.write import FORMAT_VERSION
 from unsmear.physics.kinematics import wrap
-from unsmear.physics.ragged import Events, Ragged
+from unsmear.physics.ragged import Array, Events, Ragged
 
-FRIEND_TREES = {"unfolded": "Unfolded", "pileup": "Pileup"}  # by the kind in their provenance
 MAX_OBJECTS = {"Jet": 1_000, "GenJet": 1_000, "PFCands": 200_000}  # in one event
 _COLLECTIONS = (*MAX_OBJECTS, "GenCands", "UnfoldedJet", "CleanJet", "Cand")
 _CHUNK_VALUES = 2_500_000
@@ -29,15 +26,21 @@ _TYPICAL_LIMIT = {"Jet": 5000.0, "GenJet": 5000.0, "PFCands": 50.0}  # median pT
 
 @dataclass(frozen=True)
 class Source:
-    """A tree that has been found and checked. It holds no open file."""
+    """A tree that has been found and checked. It holds no open file.
+
+    Cuts are read by the flat names `failed`, `Jet_failed`, `genFailed` and `GenJet_failed`: each
+    gives the number, from 1, of the first cut that an event or jet fails, and 0 if it passes.
+    """
 
     location: Location
     tree: str
     layout_name: str
     layout: Layout | None  # None for a friend, whose names need no mapping
-    branches: Mapping[str, str]  # by flat name, only those that the tree has
+    formulas: Mapping[str, Any]  # by flat name, only those that the tree can serve
     n_events: int
     provenance: tuple[dict[str, Any], ...]  # several rows after hadd; none in others' files
+    extras: Mapping[str, Location] = field(default_factory=dict)  # the user's own friends
+    scale: float = 1.0  # of the event weights
 
     def __str__(self) -> str:
         return str(self.location)
@@ -50,73 +53,129 @@ class Source:
     def match_radius(self) -> float:
         return self.layout.match_radius if self.layout else 0.0
 
+    @property
+    def names(self) -> list[str]:
+        """The flat names that can be read."""
+        weight = ["genWeight"] if self.scale != 1 else []
+        return list(dict.fromkeys([*(name.partition(":")[0] for name in self.formulas), *weight]))
+
+    def cuts(self, name: str) -> list[str]:
+        """The names of the cuts behind a flat name such as `Jet_failed`, in order."""
+        return [key.partition(":")[2] for key in self.formulas if key.startswith(f"{name}:")]
+
     def fields(self, prefix: str) -> list[str]:
-        """The flat names that the tree has for one collection, such as `Jet`."""
-        return [name for name in self.branches if name.startswith(f"{prefix}_")]
+        """The flat names of one collection, such as `Jet`."""
+        return [name for name in self.names if name.startswith(f"{prefix}_")]
 
     def present(self, names: Iterable[str]) -> list[str]:
-        return [name for name in names if name in self.branches]
+        available = self.names
+        return [name for name in names if name in available]
 
     def require(self, names: Iterable[str], purpose: str) -> None:
-        wanted = self.layout.branches if self.layout else {}
-        if missing := [wanted.get(name, name) for name in names if name not in self.branches]:
+        if missing := [name for name in names if name not in self.formulas]:
             raise UnsmearError(
-                f"{self} has no {', '.join(missing)} (layout {self.layout_name}), "
-                f"needed {purpose}. "
-                "Use a file that has them, or give their names with --layout FILE.toml."
+                f"{self} has no {', '.join(missing)} (layout {self.layout_name}), needed "
+                f"{purpose}. If it has them under other names, `unsmear inspect` drafts a --layout."
             )
 
     def chunk_size(self, names: Iterable[str]) -> int:
         """A number of events that is quick to work on and small in memory."""
+        names = list(names)
+        if not any(name.startswith(("PFCands", "GenCands", "Cand")) for name in names):
+            return 50_000
         first = next(self.chunks(names, _FIRST_CHUNK))
         values = sum(v.size * len(v.columns) for v in first.values() if isinstance(v, Ragged))
-        return max(1, int(_CHUNK_VALUES / (10 + values / max(1, min(_FIRST_CHUNK, self.n_events)))))
+        return max(1, int(_CHUNK_VALUES / (50 + values / max(1, min(_FIRST_CHUNK, self.n_events)))))
 
     def chunks(self, names: Iterable[str], size: int) -> Iterator[Events]:
         """Chunks with `entry` and the flat `names`. An empty tree gives one empty chunk."""
-        names = list(dict.fromkeys(names))
-        with open_file(self.location) as file:
-            tree = file[self.tree]
-            branches = {name: tree[self.branches[name]] for name in names}
+        # Cuts come last: they take their shape from their collection.
+        names = sorted(dict.fromkeys(names), key=lambda name: name.lower().endswith("failed"))
+        with ExitStack() as stack:
+            trees = {
+                prefix: stack.enter_context(open_file(location))[location.tree]
+                for prefix, location in {**self.extras, "": Location(str(self), self.tree)}.items()
+            }
             for start in range(0, max(1, self.n_events), size):
                 stop = min(start + size, self.n_events)
-                arrays = {
-                    k: b.array(entry_start=start, entry_stop=stop) for k, b in branches.items()
-                }
-                events = {"entry": np.arange(start, stop), **self._convert(arrays)}
+                events: Events = {"entry": np.arange(start, stop)}
+                branches = _Chunk(trees, start, stop)
+                for name in names:
+                    self._add(events, name, branches)
                 if start == 0:
                     self._check_units(events)
                 yield events
 
-    def _convert(self, arrays: dict[str, ak.Array]) -> Events:
-        events: Events = {}
-        for name, array in arrays.items():
-            prefix, _, field = name.partition("_")
-            if prefix not in _COLLECTIONS:
-                # Delphes and PHYSLITE keep event values in lists, the nominal one first.
-                values = ak.fill_none(ak.firsts(array), 1) if array.ndim > 1 else array
-                events[name] = self._column(name, values)
-                continue
-            if array.ndim == 1:  # one jet a row
-                array = array[:, np.newaxis]
-            counts = ak.to_numpy(ak.num(array))
-            objects = events.get(prefix, Ragged.from_counts(counts))
-            if not np.array_equal(objects.counts, counts):
-                raise UnsmearError(f"{self}: the branches of {prefix} differ in length.")
-            if counts.max(initial=0) > MAX_OBJECTS.get(prefix, np.inf):
-                raise UnsmearError(
-                    f"{self}: an event has {counts.max():,} {prefix} objects, and the limit is "
-                    f"{MAX_OBJECTS[prefix]:,}. Check that each entry is one event."
-                )
-            events[prefix] = objects.replace(**{field: self._column(name, ak.flatten(array))})
-        return events
+    def _add(self, events: Events, name: str, branches: Branches) -> None:
+        prefix, _, column = name.partition("_")
+        if cuts := self.cuts(name):
+            objects = events.get(prefix) if column else None
+            failed = np.zeros(
+                objects.size if objects is not None else len(events["entry"]), np.int32
+            )
+            for number, cut in reversed(list(enumerate(cuts, 1))):
+                passed = self._cut(f"{name}:{cut}", branches, objects, len(events["entry"]))
+                failed[~passed] = number
+            events[prefix] = failed if objects is None else objects.replace(failed=failed)
+        elif prefix in _COLLECTIONS:
+            array = self._evaluate(name, branches, len(events["entry"]))
+            events[prefix] = self._with_column(events.get(prefix), name, array)
+        elif name in self.formulas:
+            array = self._evaluate(name, branches, len(events["entry"]))
+            # Delphes and PHYSLITE keep event values in lists, the nominal one first.
+            events[name] = self._column(name, ak.firsts(array) if array.ndim > 1 else array)
+        if name == "genWeight":
+            events[name] = events.get(name, np.ones(len(events["entry"]))) * self.scale
 
-    def _column(self, name: str, array: ak.Array) -> np.ndarray:
-        values = ak.to_numpy(array)
+    def _evaluate(self, name: str, branches: Branches, n_events: int) -> ak.Array:
+        try:
+            array = self.formulas[name](branches)
+        except UnsmearError as error:
+            raise UnsmearError(f"{self}: {error}") from error
+        array = ak.Array(np.full(n_events, array) if np.isscalar(array) else array)
+        if len(array) != n_events or array.ndim > 2:
+            raise UnsmearError(f"{self}: {name} must give a number or a list for each event.")
+        return array
+
+    def _cut(self, name: str, branches: Branches, objects: Ragged | None, n_events: int) -> Array:
+        """Whether each event, or each of `objects`, passes. A missing value fails."""
+        array = ak.fill_none(self._evaluate(name, branches, n_events), False)
+        if array.ndim == 1:
+            return ak.to_numpy(array).astype(bool)[
+                slice(None) if objects is None else objects.event
+            ]
+        if objects is None or not np.array_equal(ak.to_numpy(ak.num(array)), objects.counts):
+            what = "event: use any(), all() or [0]" if objects is None else "of its jets"
+            raise UnsmearError(
+                f"{self}: the cut {name.partition(':')[2]!r} needs one value for each {what}."
+            )
+        return ak.to_numpy(ak.flatten(array)).astype(bool)
+
+    def _with_column(self, objects: Ragged | None, name: str, array: ak.Array) -> Ragged:
+        prefix, _, column = name.partition("_")
+        if array.ndim == 1:  # one jet a row, or one value for all of an event's
+            counts = np.ones(len(array), int) if objects is None else objects.counts
+            values = np.repeat(self._column(name, array), counts)
+        else:
+            counts, values = ak.to_numpy(ak.num(array)), self._column(name, ak.flatten(array))
+        objects = Ragged.from_counts(counts) if objects is None else objects
+        if not np.array_equal(objects.counts, counts):
+            raise UnsmearError(f"{self}: the branches of {prefix} differ in length.")
+        if counts.max(initial=0) > MAX_OBJECTS.get(prefix, np.inf):
+            raise UnsmearError(
+                f"{self}: an event has {counts.max():,} {prefix} objects, and the limit is "
+                f"{MAX_OBJECTS[prefix]:,}. Check that each entry is one event."
+            )
+        return objects.replace(**{column: values})
+
+    def _column(self, name: str, array: ak.Array) -> Array:
+        kind, values = branch_type(name), ak.to_numpy(array)
+        if np.ma.isMaskedArray(values):
+            values = np.ma.filled(values.astype(float), np.nan if kind is np.float32 else -1)
         with np.errstate(invalid="ignore", over="ignore"):  # unsound values are flagged later
             if name.endswith(("_pt", "_mass")) and self.layout and self.layout.unit == "MeV":
                 values = values / 1000
-            return (wrap(values) if name.endswith("_phi") else values).astype(branch_type(name))
+            return (wrap(values) if name.endswith("_phi") else values).astype(kind)
 
     def _check_units(self, events: Events) -> None:
         for name, limit in _TYPICAL_LIMIT.items():
@@ -128,92 +187,22 @@ class Source:
                 )
 
 
-@contextmanager
-def open_file(location: Location) -> Iterator[Any]:
-    """The open file; any failure to read it becomes one clear error."""
-    try:
-        with ExitStack() as stack:
-            # A stream keeps uproot from reading a colon or a bracket in the name as syntax.
-            file = location.file
-            target = {file: None} if location.is_url else stack.enter_context(Path(file).open("rb"))
-            yield stack.enter_context(uproot.open(target, array_cache=None))
-    except UnsmearError:
-        raise
-    except Exception as error:  # uproot and its codecs raise many types on a damaged file
-        cause = " ".join(str(error).split("in file")[0].split())[:150]
-        raise UnsmearError(
-            f"Cannot read {location}: it is no ROOT file, or is truncated or unreachable "
-            f"({cause}). Check the file, or copy it again."
-        ) from error
+class _Chunk(dict[str, ak.Array]):
+    """The branches of some entries, each read on first use. `NAME.branch` is a friend's."""
 
+    def __init__(self, trees: Mapping[str, Any], start: int, stop: int) -> None:
+        self._trees, self._start, self._stop = trees, start, stop
 
-def open_source(location: Location, layout: str | Path | None = None) -> Source:
-    """Find the tree and its layout: the one given, or the built-in one that fits best."""
-    candidates = {str(layout): load_layout(layout)} if layout else built_in_layouts()
-    with open_file(location) as file:
-        classes = file.classnames(cycle=False)
-        trees = [k for k, kind in classes.items() if kind.endswith(("TTree", "Tuple", "TNtupleD"))]
-        provenance = _read_provenance(file, location) if "Provenance" in trees else ()
-        if provenance and (name := FRIEND_TREES.get(provenance[0]["kind"])):
-            names = {branch: branch for branch in file[name].keys()}  # noqa: SIM118
-            return Source(location, name, "friend", None, names, file[name].num_entries, provenance)
-        name = _pick_tree(location, trees, [card.tree for card in candidates.values()])
-        tree = file[name]
-        keys = {*tree.keys(full_paths=False)}
-        found = {
-            label: {flat: branch for flat, branch in card.branches.items() if branch in keys}
-            for label, card in candidates.items()
-        }
-        best = max(found, key=lambda label: len(found[label]))
-        if best not in BUILT_IN:
-            # A built-in layout lists what a file may hold; the user's own says what it does hold.
-            for flat, branch in candidates[best].branches.items():
-                if branch not in keys and not _is_truth(flat, found[best]):
-                    raise UnsmearError(
-                        f"{location} has no branch {branch!r}, which {best} names. "
-                        + suggestion(branch, keys)
-                    )
-        return Source(
-            location, name, best, candidates[best], found[best], tree.num_entries, provenance
+    def __missing__(self, name: str) -> ak.Array:
+        prefix, _, rest = name.partition(".")
+        tree, key = (
+            (self._trees[prefix], rest) if prefix in self._trees else (self._trees[""], name)
         )
-
-
-def _is_truth(flat: str, found: Mapping[str, str]) -> bool:
-    """Whether `flat` is truth that collision data may lack, so that one layout serves both."""
-    truth = ("gen", "Gen", "Jet_genJetIdx", "PFCands_hardFraction", "Pileup_nPU")
-    return flat.startswith(truth) and not any(name.startswith(truth) for name in found)
-
-
-def _pick_tree(location: Location, trees: list[str], usual: list[str]) -> str:
-    if location.tree:
-        if location.tree.strip("/").split(";")[0] in trees:
-            return location.tree
-        raise UnsmearError(
-            f"{location} has no tree {location.tree!r}. {suggestion(location.tree, trees)}"
-        )
-    trees = [tree for tree in trees if tree not in ("Runs", "Provenance")]
-    fitting = (
-        [tree for tree in trees if tree in usual]
-        or [tree for tree in trees if tree.rpartition("/")[2] in usual]
-        or trees
-    )
-    if not fitting:
-        raise UnsmearError(
-            f"{location} holds no tree. The job that wrote it may not have finished."
-        )
-    if len(fitting) > 1:
-        raise UnsmearError(
-            f"{location} holds several trees ({', '.join(fitting)}). "
-            f"Name one, as in {location}:{fitting[0]}."
-        )
-    return fitting[0]
-
-
-def _read_provenance(file: Any, location: Location) -> tuple[dict[str, Any], ...]:
-    tree = file["Provenance"]
-    rows = tuple(map(json.loads, tree["json"].array().tolist())) if "json" in tree else ()
-    if any(row["format_version"] > FORMAT_VERSION for row in rows):
-        raise UnsmearError(
-            f"{location} has a newer format than this unsmear reads. Upgrade unsmear."
-        )
-    return rows
+        try:
+            branch = tree[key]
+        except KeyError as error:
+            raise UnsmearError(
+                f"no branch {name!r}. {suggestion(key, branch_names(tree))}"
+            ) from error
+        self[name] = branch.array(entry_start=self._start, entry_stop=self._stop)
+        return self[name]

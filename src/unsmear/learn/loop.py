@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,12 +16,28 @@ from unsmear.physics.ragged import Array
 Network = TypeVar("Network", bound=nn.Module)
 
 
-class Advance(Protocol):
-    def __call__(self, steps: int, note: str = ...) -> None: ...
+@dataclass(frozen=True)
+class Monitor:
+    """How a training reports its progress and survives an interruption. By default, neither."""
+
+    advance: Callable[[int, str], None] = lambda steps, note: None
+    state: dict[str, Tensor] | None = None  # what an earlier run saved
+    due: Callable[[], bool] = lambda: False
+    save: Callable[[dict[str, Tensor]], None] = lambda state: None
+
+    @property
+    def first_step(self) -> int:
+        return int(self.state["step"]) if self.state else 0
+
+    def skip_used(self, rng: np.random.Generator) -> None:
+        """Move on to batches that the earlier run has not drawn."""
+        if self.state:
+            rng.bit_generator.state = np.random.default_rng(
+                [int(rng.integers(2**32)), self.first_step]
+            ).bit_generator.state
 
 
-def silent(steps: int, note: str = "") -> None:
-    """Report no progress."""
+UNMONITORED = Monitor()
 
 
 @dataclass(frozen=True)
@@ -60,18 +76,26 @@ def fit(
     validation: Sequence[Any],
     optimiser: Optimiser,
     steps: int,
-    advance: Advance = silent,
+    monitor: Monitor = UNMONITORED,
 ) -> Fit:
     """Train `network` in place and leave it in evaluation mode.
 
     It ends with the latest weights that were not clearly worse than the best: as the rate falls,
     calibration improves by less than a validation loss can resolve.
     """
-    average = copy.deepcopy(network).eval()
+    average, kept = copy.deepcopy(network).eval(), copy.deepcopy(network)
     weights, averages = list(network.parameters()), list(average.parameters())
     adam = torch.optim.AdamW(weights, weight_decay=optimiser.weight_decay, fused=True)
-    best, kept, stale, note = None, None, 0, ""
-    for step in range(1, steps + 1):
+    networks = nn.ModuleDict({"live": network, "average": average, "kept": kept})
+    best, kept_loss, stale, note = np.full(len(validation), np.inf), np.inf, 0, ""
+    if state := monitor.state:
+        _restore(networks, adam, state)
+        best, kept_loss, stale = state["best"].numpy(), float(state["loss"]), int(state["stale"])
+        torch.manual_seed(torch.initial_seed() + monitor.first_step)
+        monitor.advance(monitor.first_step, note)
+    step = monitor.first_step
+    while step < steps and stale < _PATIENCE:
+        step += 1
         rising = min(1, step / max(1, optimiser.warm_up * steps))
         adam.param_groups[0]["lr"] = optimiser.rate * rising * (1 - 0.99 * (step - 1) / steps)
         adam.zero_grad()
@@ -85,18 +109,38 @@ def fit(
             with torch.no_grad(), seeded(0):  # the same noise each time, so losses compare
                 scores = np.array([loss(average, batch).item() for batch in validation])
             stale, note = stale + 1, f"validation loss {scores.mean():.4f}"
-            if np.isfinite(scores).all() and (best is None or not _worse(scores, best)):
-                kept, stale = (copy.deepcopy(average.state_dict()), scores.mean()), 0
-                best = scores if best is None or scores.mean() < best.mean() else best
-        advance(1, note)
-        if stale == _PATIENCE:
-            advance(steps - step, f"{note}, stopped early")
-            break
-    if kept is None:
+            if np.isfinite(scores).all() and (np.isinf(kept_loss) or not _worse(scores, best)):
+                kept.load_state_dict(average.state_dict())
+                kept_loss, stale = float(scores.mean()), 0
+                best = scores if kept_loss < best.mean() else best
+        if monitor.due():
+            counters = {"step": step, "best": best, "loss": kept_loss, "stale": stale}
+            monitor.save(
+                _snapshot(networks, adam) | {k: torch.tensor(v) for k, v in counters.items()}
+            )
+        monitor.advance(1, note)
+    monitor.advance(steps - step, note if step == steps else f"{note}, stopped early")
+    if np.isinf(kept_loss):
         raise UnsmearError("Training gave no finite loss. Check the input for extreme values.")
-    network.load_state_dict(kept[0])
+    network.load_state_dict(kept.state_dict())
     network.eval()
-    return Fit(step, float(kept[1]))
+    return Fit(step, kept_loss)
+
+
+def _snapshot(networks: nn.Module, adam: torch.optim.Optimizer) -> dict[str, Tensor]:
+    moments = adam.state_dict()["state"].items()
+    return networks.state_dict() | {
+        f"adam.{i}.{k}": v for i, row in moments for k, v in row.items()
+    }
+
+
+def _restore(networks: nn.Module, adam: torch.optim.Optimizer, state: dict[str, Tensor]) -> None:
+    networks.load_state_dict({name: state[name] for name in networks.state_dict()})
+    moments: dict[int, dict[str, Tensor]] = {}
+    for name in (name for name in state if name.startswith("adam.")):
+        _, index, key = name.split(".")
+        moments.setdefault(int(index), {})[key] = state[name]
+    adam.load_state_dict({**adam.state_dict(), "state": moments})
 
 
 def _worse(scores: Array, best: Array) -> bool:

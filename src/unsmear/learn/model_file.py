@@ -14,7 +14,12 @@ from unsmear import __version__
 from unsmear.errors import UnsmearError
 
 FORMAT_VERSION = 1
-WRITTEN_BY = {"unfold": "unfold train", "pileup": "pileup train", "context": "unfold context"}
+WRITTEN_BY = {
+    "checkpoint": "an unfinished training",
+    "unfold": "unfold train",
+    "pileup": "pileup train",
+    "context": "unfold context",
+}
 
 
 @dataclass(frozen=True)

@@ -19,18 +19,20 @@ class Crossings:
 
     particles: Ragged
     vertices: Array
+    weight: Array  # of each event; only training reads it
 
     def __len__(self) -> int:
         return len(self.vertices)
 
     def take(self, events: Array) -> "Crossings":
-        return Crossings(self.particles.take(events), self.vertices[events])
+        return Crossings(self.particles.take(events), self.vertices[events], self.weight[events])
 
     @staticmethod
     def concatenate(parts: Sequence["Crossings"]) -> "Crossings":
         return Crossings(
             Ragged.concatenate([part.particles for part in parts]),
             np.concatenate([part.vertices for part in parts]),
+            np.concatenate([part.weight for part in parts]),
         )
 
 

@@ -1,6 +1,6 @@
 """Losses for the weighter. The default needs no labels and no matched events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -34,7 +34,7 @@ def thinned(data: Crossings, rng: np.random.Generator) -> Crossings:
     soft = (particles.pt <= ANCHOR_PT) & (particles["vertex"] != 0)
     chance = np.where(soft, (particles["vertex"] < 0) * np.maximum(particles.pt / 3, 0.02), 1)
     counted = particles.replace(count=(1 / np.maximum(chance, 0.02)).astype(np.float32))
-    return Crossings(counted.where(rng.random(particles.size) < chance), data.vertices)
+    return replace(data, particles=counted.where(rng.random(particles.size) < chance))
 
 
 def weakly_supervised(model: Weighter, batch: Batch) -> Tensor:
@@ -56,6 +56,7 @@ def weakly_supervised(model: Weighter, batch: Batch) -> Tensor:
             pileup.replace(label=np.zeros(pileup.size, bool))
         ),
         clean.vertices + noisy.vertices[donor] - 1,
+        clean.weight,
     )
     graph = Graph.of(mixed)
     label = mixed.particles["label"][graph.index]

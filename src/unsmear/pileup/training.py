@@ -8,7 +8,8 @@ from scipy.stats import ks_2samp
 from torch import Tensor
 
 from unsmear.errors import UnsmearError
-from unsmear.learn.loop import Advance, Fit, Optimiser, fit, seeded, silent
+from unsmear.learn.loop import UNMONITORED, Fit, Monitor, Optimiser, fit, seeded
+from unsmear.learn.weights import effective_count, positive
 from unsmear.physics.ragged import Array
 from unsmear.pileup import losses
 from unsmear.pileup.data import Crossings
@@ -46,7 +47,7 @@ def check_samples(noisy: Crossings, clean: Crossings) -> None:
             f"{clean.vertices.mean():.1f}. The clean one needs under half the pileup: "
             "are they swapped?"
         )
-    a, b = _hardness(noisy), _hardness(clean)
+    a, b = _typical_hardness(noisy), _typical_hardness(clean)
     test = ks_2samp(a, b, method="asymp")
     if test.pvalue < 1e-4 and test.statistic > 0.1:
         raise UnsmearError(
@@ -61,6 +62,21 @@ def _hardness(data: Crossings) -> Array:
     return particles.sum(particles.pt * ((particles["vertex"] == 0) & (particles.pt > 2)))
 
 
+def _chances(data: Crossings) -> Array:
+    """How often to draw each event, so that the loss needs no event weights."""
+    weight = positive(data.weight, (10 * np.log1p(_hardness(data))).astype(int))
+    if not weight.sum() > 0:
+        raise UnsmearError("The event weights of a sample do not add up to a positive number.")
+    return weight / weight.sum()
+
+
+def _typical_hardness(data: Crossings) -> Array:
+    """As many quantiles of the weighted distribution as it has effective events."""
+    hardness, chances = _hardness(data), _chances(data)
+    n = round(effective_count(chances))
+    return np.quantile(hardness, (np.arange(n) + 0.5) / n, weights=chances, method="inverted_cdf")
+
+
 def train(
     noisy: Crossings,
     clean: Crossings,
@@ -68,23 +84,27 @@ def train(
     recipe: Recipe,
     steps: int,
     seed: int,
-    advance: Advance = silent,
+    monitor: Monitor = UNMONITORED,
 ) -> Fit:
     """Train `model` in place. The particles of both samples have `count`: see `losses.thinned`."""
     rng = np.random.default_rng(seed)
     orders = [rng.permutation(len(sample)) for sample in (noisy, clean)]
     held_out, kept = zip(*(np.split(order, [len(order) // 10]) for order in orders), strict=True)
 
+    noisy_chances, clean_chances = _chances(noisy), _chances(clean)
+
     def batches(noisy_events: Array, clean_events: Array) -> Iterator[losses.Batch]:
+        a, b = noisy_chances[noisy_events] + 1e-30, clean_chances[clean_events] + 1e-30
         while True:
             yield losses.Batch(
-                noisy.take(rng.choice(noisy_events, recipe.noisy_events)),
-                clean.take(rng.choice(clean_events, recipe.clean_events)),
+                noisy.take(rng.choice(noisy_events, recipe.noisy_events, p=a / a.sum())),
+                clean.take(rng.choice(clean_events, recipe.clean_events, p=b / b.sum())),
                 int(rng.integers(2**32)),
             )
 
     model.inputs.fit(model.tensor(Graph.of(noisy.take(kept[0][:300])).features))
     checks = batches(*held_out)
     validation = [next(checks) for _ in range(max(2, steps // 150))]
+    monitor.skip_used(rng)
     with seeded(seed):
-        return fit(model, recipe.loss, batches(*kept), validation, Optimiser(8e-3), steps, advance)
+        return fit(model, recipe.loss, batches(*kept), validation, Optimiser(8e-3), steps, monitor)

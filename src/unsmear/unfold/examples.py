@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from unsmear.learn.weights import effective_count
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.data import Simulated
 from unsmear.unfold.model import Rows, Unfolder
-from unsmear.unfold.priors import Reweighter, balanced, effective_count, rearranged
+from unsmear.unfold.priors import Reweighter, balanced, rearranged
 from unsmear.unfold.recipes import BATCH_JETS
 from unsmear.unfold.sums import Sums, Surroundings
 

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from unsmear.learn.weights import effective_count, local_mean, positive
 from unsmear.physics.kinematics import transverse_sum
 from unsmear.physics.ragged import Array
 from unsmear.unfold.coordinates import mass_shape
@@ -27,25 +28,17 @@ class Reweighter:
         self._leading = np.zeros(len(sample), np.intp)
         np.maximum.at(self._leading, self._truth.event, self._row)
 
-    def _local_mean(self, values: Array) -> Array:
-        """The mean of `values` over events of similar leading truth pT."""
-        sums = (np.bincount(self._leading, w, LOG_PT.size) * 1.0 for w in (values, None))
-        total, count = (gaussian_filter1d(s, 2)[self._leading] for s in sums)
-        return total / count
-
     @cached_property
     def positive(self) -> Array:
-        """Weights of one sign with the spectrum of the signed ones: a loss needs those."""
-        weight = self._sample.observed.weight
-        if (weight >= 0).all():
-            return weight
-        share = self._local_mean(weight) / np.maximum(self._local_mean(np.abs(weight)), 1e-300)
-        return np.abs(weight) * np.maximum(share, 0)
+        """Non-negative weights that keep the spectrum of the leading truth jet."""
+        return positive(self._sample.observed.weight, self._leading)
 
     @cached_property
     def unbiasing(self) -> Array:
         """Factors that give the rare, light events of a biased sample their share by number."""
-        return 1 / np.maximum(self._local_mean(self.positive), 1e-12 * self.positive.mean())
+        return 1 / np.maximum(
+            local_mean(self.positive, self._leading), 1e-12 * self.positive.mean()
+        )
 
     @cached_property
     def _event_traits(self) -> Array:
@@ -101,10 +94,6 @@ def _curve(rng: np.random.Generator, length: float, size: float) -> Array:
     """A random smooth function on the log pT grid, with that correlation length and RMS."""
     frequency, phase = rng.normal(0, 1 / length, (6, 1)), rng.uniform(0, 2 * np.pi, (6, 1))
     return (size / np.sqrt(3) * np.cos(frequency * LOG_PT.points + phase).sum(0)).astype(np.float32)
-
-
-def effective_count(weight: Array) -> float:
-    return weight.sum() ** 2 / ((weight**2).sum() + 1e-300)
 
 
 def rearranged(sample: Simulated, rng: np.random.Generator) -> Simulated:

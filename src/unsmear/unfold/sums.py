@@ -49,6 +49,7 @@ class Surroundings:
     """Where each jet lies on the context's grid, and what its event looks like from it."""
 
     event: Array
+    has_jets: Array  # for each event
     pt: Array
     row: Array
     column: Array
@@ -67,6 +68,7 @@ class Surroundings:
         traits += [balance**2, along, along**2, across**2]
         return cls(
             jets.event,
+            jets.counts > 0,
             jets.pt,
             LOG_PT.position(np.log(jets.pt)),
             SHAPE.position(mass_shape(jets)),
@@ -82,12 +84,12 @@ class Sums:
     variance: Array  # the same for their squares
     traits: Array  # (LOG_PT, N_TRAITS)
     powers: Array  # of pT in TeV, from 0 to N_MOMENTS
-    events: Array  # (1,) sum of event weights
+    events: Array  # (1,) sum of the weights of the events that have jets, which no skim changes
 
     @classmethod
     def of(cls, jets: Surroundings, weight: Array) -> "Sums":
         sums = _accumulate(weight[jets.event], jets.pt, jets.row, jets.column, jets.traits)
-        return cls(*sums, events=np.array([weight.sum()]))
+        return cls(*sums, events=np.array([weight @ jets.has_jets]))
 
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(**{name: array + other.arrays[name] for name, array in self.arrays.items()})

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unsmear.learn.loop import Advance, fit, seeded, silent
+from unsmear.learn.loop import UNMONITORED, Monitor, fit, seeded
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.binned import BINNED, migrations
 from unsmear.unfold.coordinates import Residual
@@ -24,7 +24,7 @@ def train(
     model: Unfolder,
     steps: int,
     seed: int,
-    advance: Advance = silent,
+    monitor: Monitor = UNMONITORED,
 ) -> dict[str, Any]:
     """Train `model` in place. Returns what the model file records of the training."""
     rng = np.random.default_rng(seed)
@@ -40,9 +40,10 @@ def train(
     share = max(0.02, steps * BATCH_JETS / 100 / max(1, validation.jets.size))
     checked = validation.take(np.flatnonzero(rng.random(len(validation.jets)) < share))
     checks = [checked.take(events) for events in checked.jets.batches(2 * BATCH_JETS)]
+    monitor.skip_used(rng)
     with seeded(seed):
         optimiser, short = model.recipe.optimiser, min(2500, 1 + steps // 2)
-        result = fit(model, Unfolder.loss, examples.batches(), checks, optimiser, steps, advance)
+        result = fit(model, Unfolder.loss, examples.batches(), checks, optimiser, steps, monitor)
         model.purity.learn(_real(first), _real(validation.jets), short)
         model.efficiency.learn(_found(examples.samples, rng), _found(held_out.samples, rng), short)
     seen = {key: [summary[key] for summary in examples.summaries] for key in examples.summaries[0]}

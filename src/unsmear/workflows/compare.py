@@ -13,10 +13,12 @@ from unsmear.physics.observables import N_BINS
 from unsmear.physics.ragged import Array, Events, Ragged
 from unsmear.results.comparison import Comparison, Level, Spectra
 from unsmear.unfold.binned import BINNED, iterative_bayes
-from unsmear.workflows.jet_inputs import clean, event_weights, kinematics, partners
+from unsmear.workflows.jet_inputs import clean, kinematics, partners, selected_truth
+from unsmear.workflows.selection import event_weights, passes, selected
 
 Friends = Mapping[str, Source]
 DETECTOR = "detector"
+_OF_EVENTS = ("genWeight", "failed", "genFailed")
 # What must be the same in all friends of one tag, and the option that makes it so.
 _SHARED = {
     "method": ("methods", "--tag"),
@@ -60,7 +62,7 @@ def compare(
     if not comparison.levels:
         sources[0].require(kinematics("Jet"), "for a report on a file without friends")
     for source, found in zip(sources, friends, strict=True):
-        names = [*source.fields("Jet"), *source.fields("GenJet"), *source.present(["genWeight"])]
+        names = [*source.fields("Jet"), *source.fields("GenJet"), *source.present(_OF_EVENTS)]
         for events, joined in joined_chunks(source, names, found, chunk_size):
             _fill(comparison, events, joined, found, source.match_radius)
     return comparison
@@ -73,23 +75,33 @@ def _fill(
     friends: Friends,
     radius: float,
 ) -> None:
-    weight = event_weights(events)
+    weight, passed, truth_passed = (
+        event_weights(events),
+        passes(events),
+        passes(events, "genFailed"),
+    )
     measured: dict[str, Ragged] = {t: f["CleanJet"] for t, f in joined.items() if "CleanJet" in f}
     if DETECTOR in comparison.levels:
         measured[DETECTOR] = events["Jet"]
+    measured = {tag: selected(jets, passed) for tag, jets in measured.items()}
     partner: dict[str, Array] = {}
     if comparison.truth:
-        truth = clean(events["GenJet"])
-        comparison.truth.fill(truth, weight)
-        partner = {tag: partners(clean(j), events["GenJet"], radius) for tag, j in measured.items()}
+        stored = selected_truth(events)
+        truth = clean(stored)
+        comparison.truth.fill(truth, weight * truth_passed)
+        partner = {tag: partners(clean(jets), stored, radius) for tag, jets in measured.items()}
     for tag, level in comparison.levels.items():
         # An unfolded jet keeps the truth partner of the jet that it was made from.
         base = tag if tag in measured else friends[tag].provenance[0]["jets"] or DETECTOR
         sound = is_sound(measured[base])
+        if tag != base and not np.array_equal(sound, joined[tag]["UnfoldedJet"]["status"] < 2):
+            raise UnsmearError(
+                f"{friends[tag]} was made with another selection. Give the same --layout."
+            )
         jets = clean(measured[tag]) if tag == base else joined[tag]["UnfoldedJet"].where(sound)
-        level.spectra.fill(jets, weight)
+        level.spectra.fill(jets, weight * passed)
         if comparison.truth:
-            level.fill_matched(jets, truth, partner[base], weight)
+            level.fill_matched(jets, truth, partner[base], weight * passed * truth_passed)
 
 
 def add_cross_check(comparison: Comparison, friends: Friends) -> list[str]:

@@ -2,41 +2,60 @@
 
 import json
 import logging
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from unsmear.errors import UnsmearError
+from unsmear.io.layout import LayoutLike
 from unsmear.io.paths import arguments, expand
-from unsmear.io.source import Source, open_source
-from unsmear.workflows.options import Files, PathLike
+from unsmear.io.recognise import open_source
+from unsmear.io.source import Source
+from unsmear.workflows.options import Files
+from unsmear.workflows.samples import mixed
 
 log = logging.getLogger("unsmear")
 
 
-def open_groups(files: Files, layout: PathLike | None) -> list[list[Source]]:
-    """The event files of each argument. Friends that a glob caught and repeats are left out."""
-    seen, groups, n_friends = set(), [], 0
+def open_samples(files: Files, layout: LayoutLike | None) -> dict[str, list[Source]]:
+    """The event files by sample. Friends that a glob caught, and repeats, are left out.
+
+    `NAME=FILES` names a sample. Other generated files group by their process and settings, and
+    the rest by the argument that gave them.
+    """
+    seen, n_friends = set(), 0
+    samples: dict[str, list[Source]] = {}
+    generated: dict[tuple[str, ...], str] = {}
     for argument in arguments(files):
-        group = []
-        for location in expand(argument):
+        named = None if Path(argument).exists() else re.fullmatch(r"([\w-]+)=(.+)", argument)
+        for location in expand(named[2] if named else argument):
             source = open_source(location, layout)
-            key = (location.canonical.file, source.tree)
             if source.layout is None:
                 n_friends += 1
-            elif key in seen:
+            elif (key := (location.canonical.file, source.tree)) in seen:
                 log.warning("%s was given twice and is used once.", source)
             else:
                 seen.add(key)
-                group.append(source)
-        groups.append(group)
-    if not seen:
+                name = named[1] if named else argument
+                if source.provenance and not named:
+                    process, settings = (
+                        source.provenance[0]["process"],
+                        source.provenance[0]["settings"],
+                    )
+                    taken = process in generated.values()
+                    name = generated.setdefault(
+                        (process, *settings), str(source) if taken else process
+                    )
+                samples.setdefault(name, []).append(source)
+    if not samples:
         cause = "only friend trees were given" if n_friends else "it lists none"
         raise UnsmearError(f"No event files in {' '.join(arguments(files))!r}: {cause}.")
-    return [group for group in groups if group]
+    return samples
 
 
-def open_inputs(files: Files, layout: PathLike | None) -> list[Source]:
-    return [source for group in open_groups(files, layout) for source in group]
+def open_inputs(files: Files, layout: LayoutLike | None, mix: str | None = None) -> list[Source]:
+    return mixed(open_samples(files, layout), mix)
 
 
 def origin(source: Source) -> dict[str, Any]:
@@ -73,14 +92,3 @@ def first_difference(expected: dict[str, Any], found: dict[str, Any]) -> str | N
         if key != "detector" and a != b:
             return f"{key} ({json.dumps(b)} against {json.dumps(a)})"
     return None
-
-
-def group_samples(groups: Sequence[Sequence[Source]]) -> list[list[Source]]:
-    """Generated files by their process and settings; others by the argument that named them."""
-    samples: dict[Any, list[Source]] = {}
-    for index, group in enumerate(groups):
-        for source in group:
-            made = source.provenance[0] if source.provenance else None
-            key = (made["process"], *made["settings"]) if made else index
-            samples.setdefault(key, []).append(source)
-    return list(samples.values())

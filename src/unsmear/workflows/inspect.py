@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from unsmear.io.draft import draft_layout
 from unsmear.io.paths import expand
-from unsmear.io.source import open_source
+from unsmear.io.recognise import open_source
 from unsmear.workflows import options
 from unsmear.workflows.jet_inputs import kinematics
 from unsmear.workflows.particle_inputs import PARTICLE_INPUTS
@@ -52,11 +53,14 @@ def inspect(file: options.PathLike, *, layout: options.LayoutName = None) -> Ins
         if source.layout:
             facts |= {
                 "layout": source.layout_name,
-                "holds": ", ".join(source.branches) or "nothing",
+                "holds": ", ".join(source.names) or "nothing",
             }
             for command, names in _NEEDS.items():
-                missing = [name for name in names if name not in source.branches]
+                missing = [name for name in names if name not in source.names]
                 facts[command] = f"no, it lacks {', '.join(missing)}" if missing else "yes"
+            if "Jet_pt" not in source.names and (draft := draft_layout(source)):
+                facts["layout"] = "none fits"
+                facts["a draft to check, save as FILE.toml and give to --layout"] = f"\n\n{draft}\n"
         if len(source.provenance) > 1:
             facts["merged files"] = f"{len(source.provenance)}, the first of which follows"
         found[str(location)] = facts | (source.provenance[0] if source.provenance else {})

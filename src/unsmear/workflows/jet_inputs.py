@@ -17,22 +17,28 @@ from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged, n_events
 from unsmear.unfold.data import Observed, Simulated
 from unsmear.workflows.inputs import origin
 from unsmear.workflows.options import PathLike
+from unsmear.workflows.selection import (
+    DETECTOR_CUTS,
+    TRUTH_CUTS,
+    event_weights,
+    passes,
+    selected,
+    user_choices,
+)
 
 
 def kinematics(collection: str) -> list[str]:
     return [f"{collection}_{field}" for field in KINEMATICS]
 
 
-def event_weights(events: Events) -> Array:
-    """`genWeight`, 1 without it and 0 where it is not finite."""
-    weight = events.get("genWeight", np.ones(n_events(events)))
-    return np.where(np.isfinite(weight), weight, 0).astype(np.float64)
-
-
 def clean(jets: Ragged) -> Ragged:
     """The sound jets; a negative mass is a rounding error around zero."""
     sound = jets.where(is_sound(jets))
     return sound.replace(mass=np.maximum(sound.mass, 0))
+
+
+def selected_truth(events: Events) -> Ragged:
+    return selected(events["GenJet"], passes(events, "genFailed"))
 
 
 def partners(jets: Ragged, truth: Ragged, radius: float) -> Array:
@@ -80,7 +86,8 @@ class JetInput:
     def origin(self) -> dict[str, Any]:
         made = [friend.provenance[0] for friend in self.upstream.values()]
         jets = [f"{row['method']} {row.get('model_hash', '')}".strip() for row in made]
-        return {**origin(self.source), "jet collection": jets[0] if jets else "the file's own"}
+        collection = jets[0] if jets else "the file's own"
+        return {**origin(self.source), **user_choices(self.source), "jet collection": collection}
 
     @property
     def inputs(self) -> list[str]:
@@ -89,9 +96,11 @@ class JetInput:
         return [*self.source.present(IDENTITY), *kinematics(f"{self._prefix}Jet"), *met]
 
     def chunks(self, size: int | None, truth: bool = False) -> Iterator[Events]:
-        names = [*self.inputs, "genWeight"]
+        names = [*self.inputs, "genWeight", *DETECTOR_CUTS[: 1 if self.upstream else 2]]
         if truth:
-            names += kinematics("GenJet") + ([] if self.upstream else ["Jet_genJetIdx"])
+            names += [*kinematics("GenJet"), *TRUTH_CUTS] + (
+                [] if self.upstream else ["Jet_genJetIdx"]
+            )
         for events, friends in joined_chunks(
             self.source, self.source.present(names), self.upstream, size
         ):
@@ -103,16 +112,19 @@ class JetInput:
     def jets(self, events: Events) -> Ragged:
         return events[f"{self._prefix}Jet"]
 
+    def selected_jets(self, events: Events) -> Ragged:
+        return selected(self.jets(events), passes(events))
+
     def observed(self, events: Events) -> Observed:
         missing = np.full(n_events(events), np.nan)
         pt, phi = (events.get(f"{self._prefix}MET_{field}", missing) for field in ("pt", "phi"))
         numbers = checksum(n_events(events), identity(events).values())
         known = np.isfinite(pt) & np.isfinite(phi)
         met = np.where(known, pt, np.nan) * np.exp(1j * np.where(known, phi, 0))
-        return Observed(clean(self.jets(events)), met, event_weights(events), numbers)
+        return Observed(clean(self.selected_jets(events)), met, event_weights(events), numbers)
 
     def simulated(self, events: Events) -> Simulated:
-        data, truth = self.observed(events), events["GenJet"]
+        data, truth = self.observed(events), selected_truth(events)
         partner = partners(data.jets, truth, self.source.match_radius)
         jets = data.jets.only(*KINEMATICS).replace(partner=partner)
-        return Simulated(replace(data, jets=jets), clean(truth))
+        return Simulated(replace(data, jets=jets), clean(truth).only(*KINEMATICS))

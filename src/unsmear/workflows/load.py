@@ -22,6 +22,7 @@ def iterate(
     *,
     fields: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
+    mix: options.Mix = None,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
     chunk_size: options.ChunkSize = None,
@@ -36,13 +37,13 @@ def iterate(
         tags: The friends to join. Default: all that are found.
     """
     options.check_common(chunk_size=chunk_size)
-    for source in open_inputs(files, layout):
+    for source in open_inputs(files, layout, mix):
         found = find_friends(source, friends)
         wanted = _choose(source, "friend", tags, list(found))
         needed = [*wanted, *filter(None, (found[tag].provenance[0].get("jets") for tag in wanted))]
-        available = list(dict.fromkeys(map(_field, source.branches)))
+        available = list(dict.fromkeys(map(_field, source.names)))
         chosen = _choose(source, "field", fields, available)
-        names = [name for name in source.branches if _field(name) in chosen]
+        names = [name for name in source.names if _field(name) in chosen]
         joining = {tag: friend for tag, friend in found.items() if tag in needed}
         for events, joined in joined_chunks(source, names, joining, chunk_size):
             record = _record({k: v for k, v in events.items() if _field(k) in (*chosen, "entry")})
@@ -59,11 +60,12 @@ def load(
     *,
     fields: Sequence[str] | None = None,
     tags: Sequence[str] | None = None,
+    mix: options.Mix = None,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
 ) -> ak.Array:
     """All chunks of `iterate` as one array, for samples that fit in memory."""
-    chunks = list(iterate(files, fields=fields, tags=tags, layout=layout, friends=friends))
+    chunks = list(iterate(files, fields=fields, tags=tags, mix=mix, layout=layout, friends=friends))
     if len({frozenset(chunk.fields) for chunk in chunks}) > 1:
         raise UnsmearError("The files differ in their fields or friends. Name `fields` and `tags`.")
     return ak.concatenate(chunks)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +30,13 @@ class Trained:
     trained_on: str
     steps: int
     validation_loss: float
+    left_out: Mapping[str, int] = field(default_factory=dict)  # counts, by the reason
 
     def __str__(self) -> str:
         return (
             f"Wrote {self.path}: {self.steps:,} steps on {self.trained_on}, "
             f"validation loss {self.validation_loss:.4f}."
-        )
+        ) + "".join(f"\n  {n:,} {reason}" for reason, n in self.left_out.items() if n)
 
 
 def choose_model(

@@ -1,6 +1,6 @@
 """Arguments that several verbs share, with their help texts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,8 +30,18 @@ OutputFolder = Annotated[
     Parameter(alias="-o", help="The folder for the friends. Default: beside each input."),
 ]
 LayoutName = Annotated[
-    PathLike | None,
-    Parameter(help="A built-in layout or a TOML file. Default: recognised from the branches."),
+    str | Path | Mapping[str, Any] | None,
+    Parameter(
+        converter=lambda _, tokens: tokens[0].value,
+        accepts_keys=False,
+        n_tokens=1,
+        metavar="NAME|FILE",
+        help="A built-in layout or a TOML file. Default: recognised from the branches.",
+    ),
+]
+Mix = Annotated[
+    str | None,
+    Parameter(help="Weight the samples: cross-section, or a=0.4,b=0.6, or a=830pb,b=60pb."),
 ]
 FriendsFolder = Annotated[
     PathLike | None,

@@ -10,7 +10,8 @@ from unsmear.errors import UnsmearError
 from unsmear.io.atomic import check_output
 from unsmear.io.friends import friend_path, joined_chunks
 from unsmear.io.paths import Location
-from unsmear.io.source import Source, open_source
+from unsmear.io.recognise import open_source
+from unsmear.io.source import Source
 from unsmear.workflows.options import PathLike
 
 
@@ -25,9 +26,9 @@ class Applied:
     def __str__(self) -> str:
         first, n = self.friends[0], len(self.friends)
         (name, total), *others = self.counts.items()
-        details = [f"{k:,} ({k / max(total, k):.2%}) {what}" for what, k in others if k]
+        details = [f"{k:,} {what} ({k / max(total, k):.2%})" for what, k in others if k]
         where = first if n == 1 else f"{n} friends, from {first}"
-        return "; ".join([f"Wrote {where}: {total:,} {name}", *details]) + "."
+        return "\n  ".join([f"Wrote {where}: {total:,} {name}.", *details])
 
 
 def plan_friends(

@@ -10,6 +10,7 @@ from unsmear.physics.kinematics import is_sound
 from unsmear.physics.ragged import Events
 from unsmear.pileup.data import FIELDS, Crossings
 from unsmear.workflows.inputs import common_origin, origin
+from unsmear.workflows.selection import event_weights
 
 PARTICLE_INPUTS = (*(f"PFCands_{field}" for field in FIELDS), "PV_npvs")
 
@@ -17,7 +18,8 @@ PARTICLE_INPUTS = (*(f"PFCands_{field}" for field in FIELDS), "PV_npvs")
 def crossings(events: Events) -> Crossings:
     """The sound particles; a negative mass is a rounding error around zero."""
     particles = events["PFCands"].where(is_sound(events["PFCands"]))
-    return Crossings(particles.replace(mass=np.maximum(particles.mass, 0)), events["PV_npvs"])
+    particles = particles.replace(mass=np.maximum(particles.mass, 0))
+    return Crossings(particles, events["PV_npvs"], event_weights(events))
 
 
 def particle_origin(sources: Sequence[Source]) -> dict[str, Any]:

@@ -129,8 +129,8 @@ def _clean(events: Events, method: Method, radius: float, counts: Counter[str]) 
     weight[is_sound(everything)] = sound = method.weigh(data)
     kept = scaled(data.particles, sound)
     low, high = method.vertices
-    counts["particles weighted"] += everything.size
-    counts["not finite or without positive pT (weight 0)"] += everything.size - len(sound)
+    counts["particles"] += everything.size
+    counts["not finite or without positive pT, with weight 0"] += everything.size - len(sound)
     counts[_BEYOND] += int(np.sum((data.vertices < low) | (data.vertices > high)))
     return {
         "Cand": Ragged(everything.offsets, {"weight": weight}),

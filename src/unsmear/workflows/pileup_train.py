@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,10 +17,11 @@ from unsmear.pileup.losses import thinned
 from unsmear.pileup.network import Weighter
 from unsmear.pileup.training import MIN_EVENTS, RECIPES, check_samples, default_steps, train
 from unsmear.workflows import options
+from unsmear.workflows.checkpoints import monitored
 from unsmear.workflows.inputs import open_inputs
 from unsmear.workflows.models import Trained, save_model
 from unsmear.workflows.particle_inputs import PARTICLE_INPUTS, crossings, particle_origin
-from unsmear.workflows.progress import progress
+from unsmear.workflows.selection import passes
 
 MAX_EVENTS = 8000  # of each sample; larger ones are thinned at random
 
@@ -75,11 +76,11 @@ def pileup_train(
     with seeded(seed):
         model = Weighter().to(where)
     steps = steps or default_steps(len(clean_events))
-    with progress("Training", steps) as advance:
-        fit = train(noisy_events, clean_events, model, chosen, steps, seed, advance)
-    vertices = [int(noisy_events.vertices.min()), int(noisy_events.vertices.max())]
-    settings = {"kind": "pileup", "recipe": recipe, "origin": origin, "seed": seed, **asdict(fit)}
-    save_model(output, model.state_dict(), {**settings, "vertices": vertices})
+    settings: dict[str, Any] = {"kind": "pileup", "recipe": recipe, "origin": origin, "seed": seed}
+    settings["vertices"] = [int(noisy_events.vertices.min()), int(noisy_events.vertices.max())]
+    with monitored(output, sources, settings, steps) as monitor:
+        fit = train(noisy_events, clean_events, model, chosen, steps, seed, monitor)
+        save_model(output, model.state_dict(), settings | asdict(fit))
     return Trained(output, f"{len(noisy_events):,} noisy events", fit.steps, fit.validation_loss)
 
 
@@ -93,6 +94,9 @@ def _read(
             f"{total}. Give more events."
         )
     for source in sources:
-        for events in source.chunks(names, chunk_size or source.chunk_size(names)):
+        wanted = [*names, *source.present(["genWeight", "failed"])]
+        for events in source.chunks(wanted, chunk_size or source.chunk_size(wanted)):
             part = crossings(events)
-            yield part.take(np.flatnonzero(rng.random(len(part)) < MAX_EVENTS / total))
+            yield part.take(
+                np.flatnonzero(passes(events) & (rng.random(len(part)) < MAX_EVENTS / total))
+            )

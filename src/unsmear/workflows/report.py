@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import isclose
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ def report(
     files: options.Files,
     output: options.Output,
     *,
+    mix: options.Mix = None,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
     chunk_size: options.ChunkSize = None,
@@ -50,7 +52,7 @@ def report(
         output: The folder for the plots, metrics.json and index.html.
     """
     options.check_common(chunk_size=chunk_size)
-    folder, groups = Path(output), _samples(open_inputs(files, layout))
+    folder, groups = Path(output), _samples(open_inputs(files, layout, mix))
     for name in ("index.html", "metrics.json"):
         check_output(folder / name, overwrite)
     measured = [_measure(sources, friends, chunk_size) for sources in groups]
@@ -93,6 +95,12 @@ def _measure(
     if folder and not friends[0]:
         raise UnsmearError(f"{folder} holds no friend of {sources[0]}. Check --friends.")
     check_friends(sources, friends)
+    for source, found in zip(sources, friends, strict=True):
+        for friend in found.values():
+            if not isclose(friend.provenance[0].get("weight_scale", source.scale), source.scale):
+                raise UnsmearError(
+                    f"{friend} was unfolded in another mixture. Give the same --mix."
+                )
     comparison = compare(sources, friends, chunk_size)
     rows = [row for found in friends for friend in found.values() for row in friend.provenance]
     notes = list(dict.fromkeys(note for row in rows for note in row.get("notes", [])))

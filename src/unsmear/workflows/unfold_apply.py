@@ -19,6 +19,7 @@ from unsmear.workflows.jet_inputs import JetInput
 from unsmear.workflows.models import choose_model, describe
 from unsmear.workflows.outputs import Applied, is_finished, plan_friends
 from unsmear.workflows.progress import progress
+from unsmear.workflows.selection import rejections
 from unsmear.workflows.unfold_context import load_context, measure_context, open_data
 
 NOT_UNFOLDED = 2
@@ -33,6 +34,7 @@ def unfold_apply(
     seed: options.Seed = 0,
     jets: options.JetsTag = None,
     context: options.PathLike | None = None,
+    mix: options.Mix = None,
     force: options.Force = False,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
@@ -49,7 +51,7 @@ def unfold_apply(
         context: A file from `unfold context`. Default: the context of the files given here.
     """
     options.check_common(seed=seed, workers=workers, chunk_size=chunk_size)
-    files, origin = open_data(data, jets, layout, friends)
+    files, origin = open_data(data, jets, layout, friends, mix)
     sources = [file.source for file in files]
     stored = choose_model("unfold", model, origin, sources[0], force)
     unfolder = Unfolder.load(stored).to(pick_device(device))
@@ -73,7 +75,7 @@ def unfold_apply(
 
         def compute(file: JetInput, events: Events) -> Events:
             unfolded = _unfold(sampler, file, events)
-            counts.update(_count(unfolded))
+            counts.update(_count(file, events, unfolded))
             advance(len(unfolded))
             return {"UnfoldedJet": unfolded}
 
@@ -83,6 +85,7 @@ def unfold_apply(
                 "inputs": file.inputs,
                 "jets": jets,
                 "seed": seed,
+                "weight_scale": file.source.scale,
                 "detector": origin.get("detector"),
                 **describe(stored),
                 "context_hash": whole.sums.hash,
@@ -96,8 +99,8 @@ def unfold_apply(
 
 
 def _unfold(sampler: Sampler, file: JetInput, events: Events) -> Ragged:
-    """One row for each input jet; the unsound ones are zeros with status 2."""
-    jets = file.jets(events)
+    """One row for each input jet; the unsound and rejected ones are zeros with status 2."""
+    jets = file.selected_jets(events)
     unfolded = sampler(file.observed(events))
     sound = is_sound(jets)
     columns = {name: np.zeros(jets.size, values.dtype) for name, values in unfolded.columns.items()}
@@ -107,14 +110,15 @@ def _unfold(sampler: Sampler, file: JetInput, events: Events) -> Ragged:
     return Ragged(jets.offsets, columns)
 
 
-def _count(jets: Ragged) -> dict[str, int]:
-    inside, beyond, unsound = np.bincount(jets["status"], minlength=3).tolist()
+def _count(file: JetInput, events: Events, unfolded: Ragged) -> dict[str, int]:
+    inside, beyond, _ = np.bincount(unfolded["status"], minlength=3).tolist()
     counts = {
-        "jets unfolded": inside + beyond,
-        "of them beyond the training range (status 1)": beyond,
-        "not finite or without positive pT (status 2)": unsound,
+        "jets": unfolded.size,
+        "unfolded": inside + beyond,
+        "unfolded beyond the training range": beyond,
+        **rejections(file.source, file.jets(events), events),
     }
-    if "energy" in jets.columns:
-        negative = squared_mass(jets["px"], jets["py"], jets["pz"], jets["energy"]) < 0
-        counts["with a negative squared mass (stored as 0)"] = int(negative.sum())
+    if "energy" in unfolded.columns:
+        negative = squared_mass(*(unfolded[axis] for axis in ("px", "py", "pz", "energy"))) < 0
+        counts["with a negative squared mass, stored as 0"] = int(negative.sum())
     return counts

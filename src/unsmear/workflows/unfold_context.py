@@ -34,6 +34,7 @@ def unfold_context(
     output: options.Output,
     *,
     jets: options.JetsTag = None,
+    mix: options.Mix = None,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
     chunk_size: options.ChunkSize = None,
@@ -46,7 +47,7 @@ def unfold_context(
         output: The file to write, for `unfold apply --context`.
     """
     options.check_common(chunk_size=chunk_size)
-    files, origin = open_data(data, jets, layout, friends)
+    files, origin = open_data(data, jets, layout, friends, mix)
     output = Path(output)
     check_output(output, overwrite, inputs=[file.source.location.canonical.file for file in files])
     context = measure_context(files, chunk_size)
@@ -58,11 +59,18 @@ def unfold_context(
 def open_data(
     data: options.Files,
     jets: str | None,
-    layout: options.PathLike | None,
+    layout: options.LayoutName,
     friends: options.PathLike | None,
+    mix: str | None = None,
 ) -> tuple[list[JetInput], dict[str, Any]]:
     """The files of one data set, and their common origin."""
-    files = [JetInput.open(source, jets, friends) for source in open_inputs(data, layout)]
+    files = [JetInput.open(source, jets, friends) for source in open_inputs(data, layout, mix)]
+    by_truth = {"GenJet_pt" in file.source.names: file.source for file in files}
+    if len(by_truth) > 1:
+        raise UnsmearError(
+            f"{by_truth[True]} is simulation and {by_truth[False]} has no truth: collision data "
+            "and simulation are never pooled in one context. Run each apart."
+        )
     return files, common_origin([file.origin for file in files], [file.source for file in files])
 
 

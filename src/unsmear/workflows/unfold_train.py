@@ -1,5 +1,6 @@
 """`unsmear unfold train`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,10 +16,12 @@ from unsmear.unfold.model import Unfolder
 from unsmear.unfold.recipes import RECIPES
 from unsmear.unfold.training import MIN_MATCHED_JETS, train
 from unsmear.workflows import options
-from unsmear.workflows.inputs import common_origin, group_samples, open_groups
+from unsmear.workflows.checkpoints import monitored
+from unsmear.workflows.inputs import common_origin, log, open_samples
 from unsmear.workflows.jet_inputs import JetInput, kinematics
 from unsmear.workflows.models import Trained, save_model
-from unsmear.workflows.progress import progress
+from unsmear.workflows.samples import mixed
+from unsmear.workflows.selection import lepton_note, rejections
 
 MAX_EVENTS = 1_500_000  # over all samples; larger ones are thinned at random
 _SMALL_SAMPLE = 2000  # matched jets; smaller samples are pooled
@@ -31,6 +34,7 @@ def unfold_train(
     recipe: Literal["default", "paper"] = "default",
     dedicated: bool = False,
     jets: options.JetsTag = None,
+    mix: options.Mix = None,
     steps: options.Steps = None,
     seed: options.Seed = 0,
     layout: options.LayoutName = None,
@@ -42,8 +46,8 @@ def unfold_train(
     """Train a diffusion model that unfolds jets.
 
     Args:
-        simulation: Files with detector and truth jets. Each argument is one sample, and the
-            samples count equally.
+        simulation: Files with detector and truth jets. Each argument, or NAME=FILES, is one
+            sample, and the samples count equally.
         output: The model file to write.
         recipe: default, or paper for D3PU as published.
         dedicated: Learn the posterior of this simulation alone, with no data-set context.
@@ -51,17 +55,21 @@ def unfold_train(
     options.check_choice("--recipe", recipe, RECIPES)
     options.check_common(seed=seed, steps=steps, chunk_size=chunk_size)
     output, where = Path(output), pick_device(device)
-    groups = group_samples(open_groups(simulation, layout))
+    named = open_samples(simulation, layout)
+    groups = [mixed(named, mix)] if mix else list(named.values())
     inputs = [[JetInput.open(source, jets, friends) for source in group] for group in groups]
     files = [file for group in inputs for file in group]
-    for file in files:
-        file.source.require(kinematics("GenJet"), "to train")
-    origin = common_origin([file.origin for file in files], [file.source for file in files])
-    check_output(output, overwrite, inputs=[file.source.location.canonical.file for file in files])
+    sources = [file.source for file in files]
+    for source in sources:
+        source.require(kinematics("GenJet"), "to train")
+    origin = common_origin([file.origin for file in files], sources)
+    check_output(output, overwrite, inputs=[source.location.canonical.file for source in sources])
+    for note in lepton_note(sources[0]):
+        log.warning("%s", note)
 
-    rng = np.random.default_rng(seed)
+    rng, counts = np.random.default_rng(seed), Counter[str]()
     samples = _pool_small(
-        [_read(group, MAX_EVENTS // len(inputs), chunk_size, rng) for group in inputs]
+        [_read(group, MAX_EVENTS // len(inputs), chunk_size, rng, counts) for group in inputs]
     )
     n_matched = sum(int(sample.matched.sum()) for sample in samples)
     if n_matched < MIN_MATCHED_JETS:
@@ -73,25 +81,31 @@ def unfold_train(
     with seeded(seed):
         model = Unfolder(recipe, dedicated, uses_met).to(where)
     steps = steps or model.recipe.steps(n_matched)
-    with progress("Training", steps) as advance:
-        record = train(samples, model, steps, seed, advance)
-    settings = {"kind": "unfold", **model.settings, "origin": origin, "seed": seed, **record}
+    settings = {"kind": "unfold", **model.settings, "origin": origin, "seed": seed}
     settings |= {"samples": len(samples), "matched_jets": n_matched}
-    settings["sample_seeds"] = sorted({row["seed"] for f in files for row in f.source.provenance})
-    save_model(output, model.state_dict(), settings)
+    settings["sample_seeds"] = sorted({row["seed"] for s in sources for row in s.provenance})
+    with monitored(output, sources, settings, steps) as monitor:
+        record = train(samples, model, steps, seed, monitor)
+        save_model(output, model.state_dict(), settings | record)
     return Trained(
-        output, f"{n_matched:,} matched jets", record["steps"], record["validation_loss"]
+        output, f"{n_matched:,} matched jets", record["steps"], record["validation_loss"], counts
     )
 
 
 def _read(
-    files: Sequence[JetInput], limit: int, chunk_size: int | None, rng: np.random.Generator
+    files: Sequence[JetInput],
+    limit: int,
+    chunk_size: int | None,
+    rng: np.random.Generator,
+    counts: Counter[str],
 ) -> Simulated:
     share = limit / max(1, sum(file.source.n_events for file in files))
     parts = []
     for file in files:
         for events in file.chunks(chunk_size, truth=True):
             part = file.simulated(events)
+            counts.update(rejections(file.source, file.jets(events), events))
+            counts.update(rejections(file.source, events["GenJet"], events, truth=True))
             kept = (rng.random(len(part)) < share) & (part.observed.weight != 0)
             parts.append(part.take(np.flatnonzero(kept)))
     sample = Simulated.concatenate(parts)
