@@ -137,7 +137,8 @@ def _read_process(
     if not lhe.is_lhe(process) and chosen.mode("Beams:frameType") != 4:
         return settings, None
     path = Path(process if lhe.is_lhe(process) else chosen.word("Beams:LHEF"))
-    switched_on = [s for s in settings if configure([s]).settings.hasHardProc()]
+    switches = [s for s in settings if chosen.hasHardProc() and chosen.isFlag(s.key)]
+    switched_on = [s for s in switches if configure([s]).settings.hasHardProc()]
     if switched_on:
         raise UnsmearError(
             f"{switched_on[0].origin}: '{switched_on[0]}' would replace the events of {path}. "
