@@ -175,6 +175,7 @@ def test_cuts_act_before_the_context(tmp_path, toy_model):
         (cut(cuts={"hard": "Jet_pt > 80"}), "one value for each event"),
         (cut(cuts={"hard": "Jet_pT[0] > 80"}), "Did you mean 'Jet_pt'"),
         (cut(genWeight="weigth"), "no branch 'weigth'"),
+        (cut(cuts={"hard": ""}), "cuts.hard.*at least 1 character"),
         (cut(cutz={}), "Did you mean 'cuts'"),
         ({"base": "nanoad"}, "Did you mean 'nanoaod'"),
         (cut(Jet={"pt": "Jet_pt", "phi": "Jet_phi"}), "eta, mass cannot be worked out"),

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from unsmear.cards import Card, locate, read_toml, validate
 from unsmear.errors import UnsmearError, suggestion
@@ -22,7 +22,7 @@ TRUTH = (
 )  # starts of flat names
 
 # An expression, or from Python a function of a mapping from branch names to awkward arrays.
-Formula = str | Callable[[Any], Any]
+Formula = Annotated[str, Field(min_length=1)] | Callable[[Any], Any]
 Cuts = dict[str, Formula | Literal[False]]  # by name; false drops a cut of the base layout
 LayoutLike = str | Path | Mapping[str, Any]
 
