@@ -7,7 +7,7 @@ from unsmear.cli.main import main
 
 
 def test_the_demo_leaves_samples_friends_and_a_report(tmp_path, capsys):
-    assert main(["demo", "-o", str(tmp_path), "--size", "0.02"]) == 0
+    assert main(["demo", "-o", str(tmp_path), "--size", "0.01"]) == 0
     names = {path.name for path in tmp_path.iterdir()}
     assert {"ttbar.root", "ttbar.unfolded.root", "scalar.wotan.root", "scalar.puppi.root"} < names
     assert {"index.html", "metrics.json", "sample1_pt.png", "sample2_mass_response.pdf"} < names

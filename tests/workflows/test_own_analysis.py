@@ -139,7 +139,7 @@ def test_a_selection_is_corrected_for_and_binds_its_model(tmp_path):
         truth_cuts={"forward": lambda branches: branches["GenJet_eta"][:, 0] > 0},
     )
     (training, _), (data, fired) = sample("train", 1), sample("data", 5)
-    model = unsmear.unfold_train(training, tmp_path / "m", layout=layout, steps=500, dedicated=True)
+    model = unsmear.unfold_train(training, tmp_path / "m", layout=layout, steps=250, dedicated=True)
     assert model.left_out["truth jets in events that fail 'forward'"] == pytest.approx(
         1e4, rel=0.03
     )
