@@ -1,18 +1,34 @@
-"""Rebuild the unfolding model that ships with unsmear, generating its samples if they are missing.
+"""Rebuild the models that ship with unsmear, generating their samples if they are missing.
 
-python generation/pretrain.py samples
+python generation/pretrain.py samples [MODEL...]
 """
 
-import subprocess
-import sys
+import argparse
 from pathlib import Path
+
+from campaign import produce
 
 import unsmear
 
-HERE = Path(__file__).parent
+SHIPPED = Path(__file__).parent.parent / "src/unsmear/pretrained"
+MODELS = ("unfold-atlas-jets", "pileup-cms-particles", "pileup-ideal-particles")
+
+
+def train(folder: Path, name: str, output: Path, seed: int = 0) -> object:
+    kind, _, detector = name.partition("-")
+    options = {"output": output, "seed": seed, "overwrite": True}
+    if kind == "unfold":
+        produce(folder, ["train"])
+        return unsmear.unfold_train(sorted((folder / "train").iterdir()), **options)
+    produce(folder, [detector])
+    noisy, clean = (sorted((folder / detector).glob(f"{side}-*")) for side in ("noisy", "clean"))
+    return unsmear.pileup_train(noisy=noisy, clean=clean, steps=2000, **options)
+
 
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    subprocess.run([sys.executable, HERE / "campaign.py", folder, "--only", "train"], check=True)
-    model = HERE.parent / "src/unsmear/pretrained/unfold-atlas-jets.safetensors"
-    print(unsmear.unfold_train(sorted((folder / "train").iterdir()), model, overwrite=True))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("models", nargs="*", help=f"default: {', '.join(MODELS)}")
+    args = parser.parse_args()
+    for model in args.models or MODELS:
+        print(train(args.folder, model, SHIPPED / f"{model}.safetensors"))

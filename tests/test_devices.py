@@ -9,6 +9,7 @@ from unsmear.physics.ragged import Ragged
 from unsmear.pileup import training
 from unsmear.pileup.data import Crossings
 from unsmear.pileup.network import Weighter
+from unsmear.pileup.recipes import RECIPES
 from unsmear.unfold.context import Context
 from unsmear.unfold.data import Observed, Simulated
 from unsmear.unfold.model import Unfolder
@@ -50,7 +51,7 @@ def test_the_weighter_learns_a_pt_cut_and_agrees_with_the_cpu(device):
     noisy = events(100, 50)
     with seeded(0):
         model = Weighter().to(device)
-    training.train(noisy, events(0, 1), model, training.RECIPES["default"], steps=150, seed=0)
+    training.train(noisy, events(0, 1), model, RECIPES["default"], steps=150, seed=0)
     here, cpu = (model.to(d).weigh(noisy) for d in (device, "cpu"))
     hard = noisy.particles.pt > 2
     assert here[hard].mean() > 0.9 > 0.05 > here[~hard].mean()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
 import torch
 
 from unsmear.errors import UnsmearError
@@ -27,8 +28,17 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def device_of(module: torch.nn.Module) -> torch.device:
-    return next(module.parameters()).device
+class Network(torch.nn.Module):
+    """A module that is fed NumPy arrays."""
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def tensor(self, array: Array) -> torch.Tensor:
+        """On this network's device, and in single precision if it holds floats."""
+        dtype = np.float32 if array.dtype.kind == "f" else None
+        return torch.from_numpy(np.ascontiguousarray(array, dtype)).to(self.device)
 
 
 def map_batches(

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from unsmear.errors import UnsmearError
 from unsmear.physics.ragged import Array
 
-Network = TypeVar("Network", bound=nn.Module)
+Net = TypeVar("Net", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def fit(
-    network: Network,
-    loss: Callable[[Network, Any], Tensor],
+    network: Net,
+    loss: Callable[[Net, Any], Tensor],
     batches: Iterator[Any],
     validation: Sequence[Any],
     optimiser: Optimiser,

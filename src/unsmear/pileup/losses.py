@@ -1,108 +1,135 @@
-"""Losses for the weighter. The default needs no labels and no matched events."""
+"""The weighter's loss: a sum of terms, of which a recipe chooses some."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
-from unsmear.physics.kinematics import wrap
+from unsmear.physics.kinematics import transverse_sum
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import ANCHOR_PT, N_INVARIANT, Graph
+from unsmear.pileup.features import N_INVARIANT, Graph
+from unsmear.pileup.mixing import overlaid
 from unsmear.pileup.network import Weighter
-from unsmear.pileup.transport import random_directions, sliced_distance
+from unsmear.pileup.transport import padded_distance, random_directions, sliced_distance
 
-TRANSPORT = 0.02  # relative to the mixed-event term
-_PROJECTIONS = 8
+_PROJECTIONS = 8  # new ones at each step
 _QUIET = 0.25  # importance of particles far from any activity, which no jet will hold
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Unrelated noisy and clean events. Their particles have `count`: see `thinned`."""
+    """Noisy and clean events. Their particles have `count`: see `mixing.thinned`."""
 
     noisy: Crossings
     clean: Crossings
     seed: int
 
 
-def thinned(data: Crossings, rng: np.random.Generator) -> Crossings:
-    """Without most soft particles, which are no anchors; `count` is how many each stands for."""
-    particles = data.particles
-    soft = (particles.pt <= ANCHOR_PT) & (particles["vertex"] != 0)
-    chance = np.where(soft, (particles["vertex"] < 0) * np.maximum(particles.pt / 3, 0.02), 1)
-    counted = particles.replace(count=(1 / np.maximum(chance, 0.02)).astype(np.float32))
-    return replace(data, particles=counted.where(rng.random(particles.size) < chance))
+@dataclass(frozen=True)
+class Loss:
+    """The coefficient of each term."""
+
+    labels: float = 0  # cross entropy with the true hard fractions
+    mixed: float = 0  # cross entropy in mixed events
+    context: float = 0  # transport in the features that pileup leaves unchanged
+    kinematic: float = 0  # transport in pT, eta and phi, as in the papers
+    met: float = 0  # squared difference of MET in GeV, event by event
+    ensemble: bool = True  # whether `kinematic` compares whole batches or single events
+
+    def __call__(self, model: Weighter, batch: Batch) -> Tensor:
+        real = Graph.of(batch.noisy)
+        logit = model(real)
+        weight, total = logit.sigmoid(), logit.new_zeros(())
+        if self.labels:
+            total = total + self.labels * _labelled(model, batch.noisy, real, logit)
+        if self.mixed or self.context:
+            rng, rejected = np.random.default_rng(batch.seed), batch.noisy.particles["vertex"] > 0
+            rejected[real.index] = rng.random(len(weight)) > weight.detach().cpu().numpy()
+            mixed = overlaid(batch.clean, batch.noisy, rejected, rng)
+            graph = Graph.of(mixed)
+        if self.mixed:
+            total = total + self.mixed * _mixed(model, batch.clean, mixed, graph)
+        if self.context:
+            total = total + self.context * _context(model, batch, real, weight, mixed, graph)
+        if self.kinematic:
+            total = total + self.kinematic * _kinematic(model, batch, weight, self.ensemble)
+        if self.met:
+            total = total + self.met * _met(model, batch, weight)
+        return total
 
 
-def weakly_supervised(model: Weighter, batch: Batch) -> Tensor:
-    """Ensemble transport from the weighted noisy sample to the clean one, plus mixed events.
+def _labelled(model: Weighter, noisy: Crossings, graph: Graph, logit: Tensor) -> Tensor:
+    truth = model.tensor(noisy.particles["hardFraction"][graph.index])
+    importance = model.tensor(_importance(noisy, graph))
+    return binary_cross_entropy_with_logits(logit, truth, importance, reduction="sum") / len(noisy)
 
-    What the model rejects from a noisy event is real pileup. Laid over a clean event, it gives an
-    event in which the origin of each particle is known, so the model also learns from features
-    that change with pileup, which the transport term must leave out.
+
+def _mixed(model: Weighter, clean: Crossings, mixed: Crossings, graph: Graph) -> Tensor:
+    """What the model rejects from a noisy event is real pileup.
+
+    Laid over a clean event, it gives an event in which the origin of each particle is known, so
+    the model also learns from features that change with pileup, which transport must leave out.
     """
-    rng, noisy, clean = np.random.default_rng(batch.seed), batch.noisy, batch.clean
-    real = Graph.of(noisy)
-    weight = model(real).sigmoid()
-    rejected = noisy.particles["vertex"] > 0
-    rejected[real.index] = rng.random(len(weight)) > weight.detach().cpu().numpy()
-    donor = np.arange(len(clean)) % len(noisy)
-    pileup = _reoriented(noisy.particles.where(rejected).take(donor), rng)
-    mixed = Crossings(
-        clean.particles.replace(label=np.ones(clean.particles.size, bool)).merge(
-            pileup.replace(label=np.zeros(pileup.size, bool))
-        ),
-        clean.vertices + noisy.vertices[donor] - 1,
-        clean.weight,
-    )
-    graph = Graph.of(mixed)
-    label = mixed.particles["label"][graph.index]
-
+    label = model.tensor(mixed.particles["label"][graph.index])
     # A clean event's own few pileup collisions carry the label 1 too, and this is their share.
     share = np.maximum(clean.vertices - 1, 0) / np.maximum(mixed.vertices - 1, 1)
     share = model.tensor(np.clip(share, 1e-9, 0.9)[mixed.particles.event[graph.index]])
-    logit, importance = model(graph), _importance(mixed, graph)
+    logit = model(graph)
     log_clean = torch.logaddexp(logsigmoid(logit), logsigmoid(-logit) + share.log())
-    likelihood = torch.where(model.tensor(label), log_clean, logsigmoid(-logit) + (-share).log1p())
-    mixing = -(likelihood * model.tensor(importance)).sum() / len(clean)
-
-    left_in = max(clean.vertices.mean() - 1, 0) / max(noisy.vertices.mean() - 1, 1)
-    transport = _ensemble_distance(
-        model,
-        real,
-        (weight + left_in * (1 - weight)) * model.tensor(_mass(noisy, real)) * 2 / len(noisy),
-        noisy.particles.event[real.index] % 2 == 0,
-        graph.features[label],
-        _mass(mixed, graph)[label] / len(clean),
-    )
-    return (mixing + TRANSPORT * transport) / 100
+    likelihood = torch.where(label, log_clean, logsigmoid(-logit) + (-share).log1p())
+    return -(likelihood * model.tensor(_importance(mixed, graph))).sum() / len(clean)
 
 
-def supervised(model: Weighter, batch: Batch) -> Tensor:
-    """Cross entropy with the true hard fractions: the ceiling for any other loss."""
-    graph = Graph.of(batch.noisy)
-    truth = model.tensor(batch.noisy.particles["hardFraction"][graph.index])
-    importance = model.tensor(_importance(batch.noisy, graph))
-    loss = binary_cross_entropy_with_logits(model(graph), truth, importance, reduction="sum")
-    return loss / len(batch.noisy) / 100
-
-
-def _ensemble_distance(
-    model: Weighter, real: Graph, mass: Tensor, first: Array, clean: Array, clean_mass: Array
+def _context(
+    model: Weighter, batch: Batch, real: Graph, weight: Tensor, mixed: Crossings, graph: Graph
 ) -> Tensor:
     """The distances from two halves of the noisy ensemble to the clean one, less their own.
 
     The subtraction removes the reward that small weights would get for fluctuating less.
     """
-    points = model.inputs(model.tensor(np.vstack([real.features, clean])))[:, :N_INVARIANT]
-    a, b, target = mass * model.tensor(first), mass * model.tensor(~first), model.tensor(clean_mass)
+    noisy, clean, own = batch.noisy, batch.clean, mixed.particles["label"][graph.index]
+    left_in = max(clean.vertices.mean() - 1, 0) / max(noisy.vertices.mean() - 1, 1)
+    mass = (weight + left_in * (1 - weight)) * model.tensor(_mass(noisy, real)) * 2 / len(noisy)
+    first = model.tensor(noisy.particles.event[real.index] % 2 == 0)
+    a, b, target = mass * first, mass * ~first, model.tensor(_mass(mixed, graph)[own] / len(clean))
     pairs = ((a, -target), (b, -target), (a - b, 0 * target))
+    points = model.inputs(model.tensor(np.vstack([real.features, graph.features[own]])))
     directions = random_directions(N_INVARIANT, _PROJECTIONS).to(points.device)
-    distances = sliced_distance(points, torch.stack([torch.cat(p) for p in pairs]), directions)
+    masses = torch.stack([torch.cat(pair) for pair in pairs])
+    distances = sliced_distance(points[:, :N_INVARIANT], masses, directions)
     return distances[0] + distances[1] - distances[2]
+
+
+def _kinematic(model: Weighter, batch: Batch, weight: Tensor, ensemble: bool) -> Tensor:
+    """Equations 1 and 2 of WOTAN: a weight moves its particle towards the padding at the origin.
+
+    The points are pT times (1, eta, phi), or else the angles of soft particles drown the jets.
+    """
+    noisy, clean = _without_vertex(batch.noisy), _without_vertex(batch.clean)
+    points = (np.stack([p.pt, p.pt * p.eta, p.pt * p.phi], axis=1) for p in (noisy, clean))
+    a, b = map(model.tensor, points)
+    a, count = a * weight[:, None], model.tensor(noisy["count"])
+    sizes = [[p.size] if ensemble else p.counts.tolist() for p in (noisy, clean)]
+    directions = random_directions(3, _PROJECTIONS).to(a.device)
+    sets = zip(a.split(sizes[0]), count.split(sizes[0]), b.split(sizes[1]), strict=True)
+    distances = torch.stack([padded_distance(*pair, directions) for pair in sets])
+    return distances.sum() / count.sum().clamp(min=1)
+
+
+def _met(model: Weighter, batch: Batch, weight: Tensor) -> Tensor:
+    noisy, clean, soft = batch.noisy.particles, batch.clean.particles, _without_vertex(batch.noisy)
+    rest = transverse_sum(noisy.where(noisy["vertex"] == 0))
+    rest -= transverse_sum(clean.where(clean["vertex"] <= 0))
+    momenta = model.tensor(soft["count"] * soft.pt * np.stack([np.cos(soft.phi), np.sin(soft.phi)]))
+    start = model.tensor(np.stack([rest.real, rest.imag]))
+    return start.index_add(1, model.tensor(soft.event), momenta * weight).square().mean()
+
+
+def _without_vertex(data: Crossings) -> Ragged:
+    return data.particles.where(data.particles["vertex"] < 0)
 
 
 def _mass(data: Crossings, graph: Graph) -> Array:
@@ -115,9 +142,3 @@ def _importance(data: Crossings, graph: Graph) -> Array:
     importance = np.full(len(graph.index), _QUIET, np.float32)
     importance[graph.busy] = np.minimum(_QUIET + np.expm1(graph.features[graph.busy, 6]) / 20, 2)
     return importance * _mass(data, graph)
-
-
-def _reoriented(particles: Ragged, rng: np.random.Generator) -> Ragged:
-    turn = rng.uniform(-np.pi, np.pi, len(particles)).astype(np.float32)[particles.event]
-    flip = rng.choice(np.array([-1, 1], np.float32), len(particles))[particles.event]
-    return particles.replace(eta=particles.eta * flip, phi=wrap(particles.phi + turn))

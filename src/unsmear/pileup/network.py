@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from unsmear.learn.device import device_of, map_batches
+from unsmear.learn.device import Network, map_batches
 from unsmear.learn.layers import Standardise, mlp, zero_output
 from unsmear.learn.model_file import ModelFile
 from unsmear.physics.ragged import Array
@@ -14,7 +14,7 @@ from unsmear.pileup.features import N_EDGE_FEATURES, N_FEATURES, Graph
 _HEADS, _VALUES = 4, 8
 
 
-class Weighter(nn.Module):
+class Weighter(Network):
     """A small network for every particle, plus attention over neighbours for the busy ones."""
 
     def __init__(self) -> None:
@@ -33,10 +33,6 @@ class Weighter(nn.Module):
         model.load_state_dict(file.tensors)
         return model.eval()
 
-    def tensor(self, array: Array) -> Tensor:
-        dtype = torch.float32 if array.dtype.kind == "f" else None
-        return torch.as_tensor(array, dtype=dtype, device=device_of(self))
-
     def forward(self, graph: Graph) -> Tensor:
         """The logit of the weight of each row."""
         features, busy = self.inputs(self.tensor(graph.features)), self.tensor(graph.busy)
@@ -50,7 +46,7 @@ class Weighter(nn.Module):
 
     def weigh(self, data: Crossings, workers: int | None = None) -> Array:
         """A weight in [0, 1] for every particle; tracks go by their vertex."""
-        size = 20_000 if device_of(self).type == "cpu" else 2_000_000
+        size = 20_000 if self.device.type == "cpu" else 2_000_000
         batches = data.particles.batches(size)
         return np.concatenate(map_batches(lambda b: self._weigh(data.take(b)), batches, workers))
 

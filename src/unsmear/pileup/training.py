@@ -1,51 +1,39 @@
 """Training a weighter on a noisy and a clean sample."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.stats import ks_2samp
-from torch import Tensor
 
 from unsmear.errors import UnsmearError
 from unsmear.learn.loop import UNMONITORED, Fit, Monitor, Optimiser, fit, seeded
 from unsmear.learn.weights import effective_count, positive
 from unsmear.physics.ragged import Array
-from unsmear.pileup import losses
 from unsmear.pileup.data import Crossings
 from unsmear.pileup.features import Graph
+from unsmear.pileup.losses import Batch
 from unsmear.pileup.network import Weighter
+from unsmear.pileup.recipes import Recipe
 
 MIN_EVENTS = 20
-
-
-@dataclass(frozen=True)
-class Recipe:
-    loss: Callable[[Weighter, losses.Batch], Tensor]
-    noisy_events: int  # in a batch
-    clean_events: int
-    truth: tuple[str, ...] = ()  # the truth columns that it reads
-
-
-RECIPES = {
-    "default": Recipe(losses.weakly_supervised, noisy_events=4, clean_events=12),
-    "supervised": Recipe(
-        losses.supervised, noisy_events=12, clean_events=0, truth=("hardFraction",)
-    ),
-}
 
 
 def default_steps(n_events: int) -> int:
     return int(np.clip(n_events, 400, 4000))
 
 
-def check_samples(noisy: Crossings, clean: Crossings) -> None:
+def check_samples(noisy: Crossings, clean: Crossings, matched: bool = False) -> None:
     """Raise unless the clean sample has less pileup and, by its tracks, the same hard process."""
     if clean.vertices.mean() - 1 > (noisy.vertices.mean() - 1) / 2 or noisy.vertices.max() <= 1:
         raise UnsmearError(
             f"The noisy sample has {noisy.vertices.mean():.1f} vertices an event and the clean one "
             f"{clean.vertices.mean():.1f}. The clean one needs under half the pileup: "
             "are they swapped?"
+        )
+    if matched and not np.corrcoef(_hardness(noisy), _hardness(clean))[0, 1] > 0.8:
+        raise UnsmearError(
+            "This recipe needs the same hard events in both samples, in the same order, and their "
+            "leading-vertex tracks differ. Generate both with one --seed, one without pileup."
         )
     a, b = _typical_hardness(noisy), _typical_hardness(clean)
     test = ks_2samp(a, b, method="asymp")
@@ -86,23 +74,26 @@ def train(
     seed: int,
     monitor: Monitor = UNMONITORED,
 ) -> Fit:
-    """Train `model` in place. The particles of both samples have `count`: see `losses.thinned`."""
+    """Train `model` in place. The particles of both samples have `count`: see `mixing.thinned`."""
     rng = np.random.default_rng(seed)
     orders = [rng.permutation(len(sample)) for sample in (noisy, clean)]
+    orders[1] = orders[0] if recipe.matched else orders[1]
     held_out, kept = zip(*(np.split(order, [len(order) // 10]) for order in orders), strict=True)
 
     noisy_chances, clean_chances = _chances(noisy), _chances(clean)
 
-    def batches(noisy_events: Array, clean_events: Array) -> Iterator[losses.Batch]:
+    def batches(noisy_events: Array, clean_events: Array) -> Iterator[Batch]:
         a, b = noisy_chances[noisy_events] + 1e-30, clean_chances[clean_events] + 1e-30
         while True:
-            yield losses.Batch(
-                noisy.take(rng.choice(noisy_events, recipe.noisy_events, p=a / a.sum())),
-                clean.take(rng.choice(clean_events, recipe.clean_events, p=b / b.sum())),
-                int(rng.integers(2**32)),
-            )
+            first = rng.choice(noisy_events, recipe.noisy_events, p=a / a.sum())
+            second = rng.choice(clean_events, recipe.clean_events, p=b / b.sum())
+            second = first if recipe.matched else second
+            yield Batch(noisy.take(first), clean.take(second), int(rng.integers(2**32)))
 
-    model.inputs.fit(model.tensor(Graph.of(noisy.take(kept[0][:300])).features))
+    features = Graph.of(noisy.take(kept[0][:300])).features
+    if not recipe.vertices:  # the network holds each input inside the range that it sees here
+        features[:, -1] = 0
+    model.inputs.fit(model.tensor(features))
     checks = batches(*held_out)
     validation = [next(checks) for _ in range(max(2, steps // 150))]
     monitor.skip_used(rng)

@@ -1,13 +1,12 @@
 """An unfolding model: its parts and its loss."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from unsmear.learn.device import device_of
+from unsmear.learn.device import Network
 from unsmear.learn.layers import Standardise
 from unsmear.learn.model_file import ModelFile
 from unsmear.physics.kinematics import transverse_sum
@@ -37,7 +36,7 @@ class Rows:
         return Rows(self.jets.take(events), self.rest[events])
 
 
-class Unfolder(nn.Module):
+class Unfolder(Network):
     """The posterior of truth jets, given detector jets and their data set.
 
     Purity is P(matched | detector jet, data set) and efficiency is P(matched | truth jet).
@@ -74,14 +73,11 @@ class Unfolder(nn.Module):
         rest = -data.met - transverse_sum(jets)
         return Rows(jets.only("pt", "phi").replace(features=features), rest)
 
-    def tensor(self, array: Array, dtype: Any = np.float32) -> Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array, dtype)).to(device_of(self))
-
     def batch(self, rows: Rows) -> Batch:
         jets = rows.jets
         return Batch(
             features=self.tensor(jets["features"]),
-            event=self.tensor(jets.event, np.int64),
+            event=self.tensor(jets.event),
             n_events=len(jets),
             pt=self.tensor(jets.pt),
             phi=self.tensor(jets.phi),
@@ -91,7 +87,7 @@ class Unfolder(nn.Module):
     def loss(self, rows: Rows) -> Tensor:
         """The Gaussian's negative log-likelihood plus the denoising error, over matched jets."""
         batch, x = self.batch(rows), self.tensor(rows.jets["target"])
-        matched = self.tensor(rows.jets["matched"], bool)[:, None]
+        matched = self.tensor(rows.jets["matched"])[:, None]
         posterior = self.network(batch)
         z = (x - posterior.mean) / posterior.scale
         error = z**2 / 2 + posterior.scale.log() if posterior.fitted else 0

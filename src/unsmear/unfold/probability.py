@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from unsmear.learn.device import device_of
+from unsmear.learn.device import Network
 from unsmear.learn.layers import Standardise, mlp
 from unsmear.learn.loop import Optimiser, fit
 from unsmear.physics.ragged import Array
@@ -13,7 +13,7 @@ from unsmear.physics.ragged import Array
 _BATCH = 2048
 
 
-class Probability(nn.Module):
+class Probability(Network):
     """The chance of a yes, given features. Exactly 1 if training held no no."""
 
     always: Tensor
@@ -30,10 +30,7 @@ class Probability(nn.Module):
 
     def learn(self, train: tuple[Array, Array], held_out: tuple[Array, Array], steps: int) -> None:
         """Each pair is features and answers."""
-        x, y, *validation = (
-            torch.as_tensor(array, dtype=torch.float32, device=device_of(self))
-            for array in (*train, *held_out)
-        )
+        x, y, *validation = (self.tensor(array).float() for array in (*train, *held_out))
         width = len(self.inputs.mean)
         self.inputs.fit(x[:, :width])
         if y.all():

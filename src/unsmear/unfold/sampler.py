@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from unsmear.learn.device import device_of, map_batches
+from unsmear.learn.device import map_batches
 from unsmear.physics.hashing import keyed_normal
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.calibration import Calibration, Draw
@@ -34,7 +34,7 @@ class Sampler:
         return Ragged.concatenate(map_batches(unfold, self._batches(data), self._workers))
 
     def _batches(self, data: Observed) -> list[Array]:
-        on_cpu = device_of(self._model).type == "cpu"
+        on_cpu = self._model.device.type == "cpu"
         return data.jets.batches(self._model.recipe.cpu_batch * (1 if on_cpu else 128))
 
     @torch.inference_mode()

@@ -1,7 +1,7 @@
 """`unsmear pileup train`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,10 +12,12 @@ from unsmear.io.atomic import check_output
 from unsmear.io.source import Source
 from unsmear.learn.device import pick_device
 from unsmear.learn.loop import seeded
+from unsmear.physics.ragged import Array
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.losses import thinned
+from unsmear.pileup.mixing import thinned, whole
 from unsmear.pileup.network import Weighter
-from unsmear.pileup.training import MIN_EVENTS, RECIPES, check_samples, default_steps, train
+from unsmear.pileup.recipes import RECIPES
+from unsmear.pileup.training import MIN_EVENTS, check_samples, default_steps, train
 from unsmear.workflows import options
 from unsmear.workflows.checkpoints import monitored
 from unsmear.workflows.inputs import open_inputs
@@ -31,7 +33,7 @@ def pileup_train(
     noisy: options.Files,
     clean: options.Files = (),
     output: options.Output,
-    recipe: Literal["default", "supervised"] = "default",
+    recipe: Literal["default", "paper", "total", "total-shuffled", "supervised"] = "default",
     steps: options.Steps = None,
     seed: options.Seed = 0,
     layout: options.LayoutName = None,
@@ -45,7 +47,8 @@ def pileup_train(
         noisy: Files with pileup.
         clean: Other events of the same hard process, with little or no pileup.
         output: The model file to write.
-        recipe: default, which reads no truth, or supervised, which needs no clean sample.
+        recipe: default; paper, WOTAN as published; total, which needs the same hard events in both
+            samples; total-shuffled; or supervised, which reads truth and needs no clean sample.
     """
     options.check_choice("--recipe", recipe, RECIPES)
     options.check_common(seed=seed, steps=steps, chunk_size=chunk_size)
@@ -62,17 +65,13 @@ def pileup_train(
     check_output(output, overwrite, inputs=[s.location.canonical.file for s in sources])
 
     rng = np.random.default_rng(seed)
-    noisy_events = Crossings.concatenate(
-        [thinned(part, rng) for part in _read(noisy_files, names, chunk_size, rng)]
-    )
-    clean_events = noisy_events
+    events = _choose_events([noisy_files, clean_files or noisy_files], chosen.matched, rng)
+    parts = _read(noisy_files, names, events[0], chunk_size)
+    noisy_events = clean_events = Crossings.concatenate([thinned(part, rng) for part in parts])
     if clean_files:
-        parts = [
-            replace(part, particles=part.particles.replace(count=np.ones_like(part.particles.pt)))
-            for part in _read(clean_files, names, chunk_size, rng)
-        ]
-        clean_events = Crossings.concatenate(parts)
-        check_samples(noisy_events, clean_events)
+        parts = _read(clean_files, names, events[1], chunk_size)
+        clean_events = Crossings.concatenate([whole(part) for part in parts])
+        check_samples(noisy_events, clean_events, chosen.matched)
     with seeded(seed):
         model = Weighter().to(where)
     steps = steps or default_steps(len(clean_events))
@@ -84,19 +83,37 @@ def pileup_train(
     return Trained(output, f"{len(noisy_events):,} noisy events", fit.steps, fit.validation_loss)
 
 
-def _read(
-    sources: Sequence[Source], names: list[str], chunk_size: int | None, rng: np.random.Generator
-) -> Iterator[Crossings]:
-    total = sum(source.n_events for source in sources)
-    if total < MIN_EVENTS:
-        raise UnsmearError(
-            f"{sources[0]}: training needs {MIN_EVENTS} events in each sample, and this one has "
-            f"{total}. Give more events."
-        )
-    for source in sources:
-        wanted = [*names, *source.present(["genWeight", "failed"])]
-        for events in source.chunks(wanted, chunk_size or source.chunk_size(wanted)):
-            part = crossings(events)
-            yield part.take(
-                np.flatnonzero(passes(events) & (rng.random(len(part)) < MAX_EVENTS / total))
+def _choose_events(
+    samples: Sequence[Sequence[Source]], matched: bool, rng: np.random.Generator
+) -> list[Array]:
+    """For each sample, which of its events to train on."""
+    passed = [np.concatenate([_passing(source) for source in sample]) for sample in samples]
+    if matched:
+        if len(passed[0]) != len(passed[1]):
+            raise UnsmearError(
+                f"This recipe needs the same hard events in both samples, but they have "
+                f"{len(passed[0]):,} and {len(passed[1]):,} events."
             )
+        passed = [passed[0] & passed[1]]
+    for sample, events in zip(samples, passed, strict=False):
+        if events.sum() < MIN_EVENTS:
+            raise UnsmearError(
+                f"{sample[0]}: training needs {MIN_EVENTS} selected events in each sample, and "
+                f"this one has {events.sum()}. Give more events."
+            )
+        events &= rng.random(len(events)) < MAX_EVENTS / events.sum()
+    return passed * 2 if matched else passed
+
+
+def _passing(source: Source) -> Array:
+    return np.concatenate([passes(e) for e in source.chunks(source.present(["failed"]), 100_000)])
+
+
+def _read(
+    sources: Sequence[Source], names: list[str], chosen: Array, chunk_size: int | None
+) -> Iterator[Crossings]:
+    ends = np.cumsum([source.n_events for source in sources])
+    for source, mine in zip(sources, np.split(chosen, ends[:-1]), strict=True):
+        wanted = [*names, *source.present(["genWeight"])]
+        for events in source.chunks(wanted, chunk_size or source.chunk_size(wanted)):
+            yield crossings(events).take(np.flatnonzero(mine[events["entry"]]))

@@ -1,0 +1,30 @@
+"""A recipe configures the one network and the one loss."""
+
+from dataclasses import dataclass, replace
+
+from unsmear.pileup.losses import Loss
+
+
+@dataclass(frozen=True)
+class Recipe:
+    loss: Loss
+    noisy_events: int  # in a batch
+    clean_events: int
+    vertices: bool = True  # whether the network sees the number of vertices
+    matched: bool = False  # whether event i of both samples is the same hard collision
+
+    @property
+    def truth(self) -> tuple[str, ...]:
+        """The truth columns that it reads."""
+        return ("hardFraction",) if self.loss.labels else ()
+
+
+_PAPER = Recipe(Loss(kinematic=1, met=1e-6), noisy_events=8, clean_events=8, vertices=False)
+_BY_EVENT = replace(_PAPER, loss=replace(_PAPER.loss, ensemble=False))
+RECIPES = {
+    "default": Recipe(Loss(mixed=1e-2, context=2e-4), noisy_events=4, clean_events=12),
+    "paper": _PAPER,
+    "total": replace(_BY_EVENT, matched=True),
+    "total-shuffled": _BY_EVENT,
+    "supervised": Recipe(Loss(labels=1e-2), noisy_events=12, clean_events=0),
+}
