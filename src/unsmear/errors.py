@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 
 class UnsmearError(Exception):
@@ -20,3 +22,13 @@ def suggestion(word: str, valid: Iterable[str]) -> str:
     if 0 < len(spelling) <= 20:
         return f"Choose from: {', '.join(spelling.values())}."
     return "Check the spelling."
+
+
+def optional(module: str, purpose: str, extra: str) -> ModuleType:
+    """A library that comes with one of unsmear's extras."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise UnsmearError(
+            f"{purpose} needs {module}. Install unsmear with its extra: pip install '.[{extra}]'"
+        ) from error

@@ -18,7 +18,8 @@ _VERBS = {
     "unfold train": "Train a diffusion model that unfolds jets.",
     "unfold context": "Summarise a data set, so that batch jobs equal one run.",
     "unfold apply": "Write unfolded jets to friend trees.",
-    "report": "Plot truth, detector and corrected jets.",
+    "report": "Plot truth, detector and corrected jets, with uncertainties.",
+    "export": "Write unfolded spectra for HEPData and ROOT.",
 }
 _GROUPS = {"pileup": "Remove pileup (WOTAN).", "unfold": "Unfold detector effects (D3PU)."}
 

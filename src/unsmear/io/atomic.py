@@ -9,6 +9,10 @@ from pathlib import Path
 from unsmear.errors import UnsmearError
 
 
+def existing_parent(path: Path) -> Path:
+    return next(parent for parent in path.absolute().parents if parent.exists())
+
+
 def check_output(path: Path, overwrite: bool, inputs: Collection[str] = ()) -> None:
     """Raise now, before any long job, if `path` could not be written at its end.
 
@@ -20,7 +24,7 @@ def check_output(path: Path, overwrite: bool, inputs: Collection[str] = ()) -> N
         raise UnsmearError(f"{path} is an input, and inputs are never replaced. Use another name.")
     if path.exists() and not overwrite:
         raise UnsmearError(f"{path} already exists. Pass --overwrite to replace it.")
-    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    folder = existing_parent(path)
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UnsmearError(f"Cannot write {path}: {folder} is no writable folder. Use another -o.")
 

@@ -67,5 +67,8 @@ def branch_title(name: str) -> str:
         return _TITLES[name]
     if "_" not in name:
         return f"number of {_OBJECTS[name.removeprefix('n')]}"
-    objects, field = name.split("_")
+    objects, *variation, field = name.split("_")
+    if variation:
+        what = "factor for the event weight" if objects == "UnfoldedEvent" else None
+        return f"variation {'_'.join(variation)}: {what or branch_title(f'{objects}_{field}')}"
     return f"{_OBJECTS[objects]}: {_FIELDS[field]}"

@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from unsmear.io.layout import IDENTITY
 from unsmear.io.paths import Location
 from unsmear.io.recognise import FRIEND_TREES, open_source
 from unsmear.io.source import Source
-from unsmear.io.write import create
 from unsmear.physics.hashing import checksum
 from unsmear.physics.ragged import Array, Events, n_events
 
@@ -40,7 +40,7 @@ def find_friends(parent: Source, folder: str | Path | None) -> dict[str, Source]
     for path in sorted(_folder(parent, folder).glob(f"{glob.escape(stem)}.*.root")):
         tag = path.name[len(stem) + 1 : -len(".root")]
         if re.fullmatch(_TAG, tag) and _is_friend(location := Location(str(path))):
-            friends[tag] = open_source(location)
+            friends[tag] = open_source(location).within_reach
     return friends
 
 
@@ -67,17 +67,19 @@ def identity(events: Events) -> Events:
     return {name: events.get(name, absent[name]) for name in IDENTITY}
 
 
-def write_friend(
-    path: Path,
-    chunks: Iterable[Events],
-    compute: Callable[[Events], Events],
-    provenance: dict[str, Any],
-) -> None:
-    """Write `compute(chunk)` for each chunk; `provenance["inputs"]` names what it reads."""
-    with create(path, FRIEND_TREES[provenance["kind"]], provenance) as file:
-        for events in chunks:
-            used = parent_hash(events, provenance["inputs"])
-            file.append({**identity(events), "parentHash": used, **compute(events)})
+def bookkeeping(events: Events, inputs: Sequence[str]) -> Events:
+    """The branches that tie a friend's entries to the events that they were made from."""
+    return {**identity(events), "parentHash": parent_hash(events, inputs)}
+
+
+def without_variations(friend: Source) -> Source:
+    return replace(friend, formulas={k: v for k, v in friend.formulas.items() if k.count("_") < 2})
+
+
+def joined_size(parent: Source, names: Iterable[str], friends: Mapping[str, Source]) -> int:
+    """The default chunk size of `joined_chunks`."""
+    names = [*names, *(n for f in friends.values() for n in _parent_inputs(parent, f, friends))]
+    return min([parent.chunk_size(names), *(f.chunk_size(f.names) for f in friends.values())])
 
 
 def joined_chunks(
@@ -87,8 +89,8 @@ def joined_chunks(
     names = list(names)
     for friend in friends.values():
         names += _parent_inputs(parent, friend, friends)
-    size = size or parent.chunk_size(names)
-    readers = [friend.chunks(friend.names, size) for friend in friends.values()]
+    size = size or joined_size(parent, names, friends)
+    readers = [replace(f, part=parent.part).chunks(f.names, size) for f in friends.values()]
     for events, *others in zip(parent.chunks(names, size), *readers, strict=True):
         joined = dict(zip(friends, others, strict=True))
         for tag, friend in friends.items():

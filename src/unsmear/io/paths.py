@@ -34,6 +34,10 @@ class Location:
         )
 
     @property
+    def absolute(self) -> "Location":
+        return self if self.is_url else Location(str(Path(self.file).absolute()), self.tree)
+
+    @property
     def canonical(self) -> "Location":
         """Equal for two spellings of one file."""
         return self if self.is_url else Location(str(Path(self.file).resolve()), self.tree)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import awkward as ak
+
 from unsmear.errors import UnsmearError, suggestion
 from unsmear.io.expressions import expression
 from unsmear.io.files import branch_names, open_file, pick_tree, read_provenance
@@ -37,6 +39,23 @@ def open_source(location: Location, layout: LayoutLike | None = None) -> Source:
     return Source(
         location, name, best, candidates[best], served[best], n_events, provenance, extras
     )
+
+
+def array_source(events: ak.Array, layout: LayoutLike | None = None) -> Source:
+    """Events in memory: records such as `Jet` with a field `pt`, or branches such as `Jet_pt`."""
+    if not isinstance(events, ak.Array) or not events.fields or events.ndim != 1:
+        raise UnsmearError("Events must be an awkward array with one record for each event.")
+    arrays: dict[str, ak.Array] = {}
+    for name in events.fields:
+        inner = {f"{name}_{field}": events[name][field] for field in events[name].fields}
+        arrays |= {key: a for key, a in (inner or {name: events[name]}).items() if not a.fields}
+    card, location = load_layout(layout or "nanoaod"), Location("The array")
+    served, label = _served(card, set(arrays)), "given" if layout else "nanoaod"
+    _check_own_formulas(location, label, card, served, set(arrays))
+    # `load` keeps what the layout's cuts rejected, and marks it.
+    for name in arrays.keys() & {"failed", "genFailed", "Jet_failed", "GenJet_failed"}:
+        served[f"{name}:loaded"] = expression(f"{name} == 0", False)
+    return Source(location, "", label, card, served, len(events), (), arrays=arrays)
 
 
 def _served(layout: Layout, keys: set[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import awkward as ak
@@ -10,17 +10,18 @@ import numpy as np
 
 from unsmear.errors import UnsmearError, suggestion
 from unsmear.io.branches import branch_type
-from unsmear.io.expressions import Branches
+from unsmear.io.expressions import Branches, expression
 from unsmear.io.files import branch_names, open_file
 from unsmear.io.layout import Layout
 from unsmear.io.paths import Location
+from unsmear.io.shifts import Shift, plain_branches, shifted_branch
 from unsmear.physics.kinematics import wrap
-from unsmear.physics.ragged import Array, Events, Ragged
+from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged
 
 MAX_OBJECTS = {"Jet": 1_000, "GenJet": 1_000, "PFCands": 200_000}  # in one event
 _COLLECTIONS = (*MAX_OBJECTS, "GenCands", "UnfoldedJet", "CleanJet", "Cand")
 _CHUNK_VALUES = 2_500_000
-_FIRST_CHUNK = 100  # events, read to learn how large they are
+_FIRST_CHUNK = 20  # events, read to learn how large they are
 _TYPICAL_LIMIT = {"Jet": 5000.0, "GenJet": 5000.0, "PFCands": 50.0}  # median pT in GeV
 
 
@@ -41,6 +42,10 @@ class Source:
     provenance: tuple[dict[str, Any], ...]  # several rows after hadd; none in others' files
     extras: Mapping[str, Location] = field(default_factory=dict)  # the user's own friends
     scale: float = 1.0  # of the event weights
+    factor: str | None = None  # an expression that multiplies them
+    shift: Shift | None = None
+    part: range | None = None  # the entries to read, if not all
+    arrays: Mapping[str, ak.Array] | None = None  # the branches, if they are in memory
 
     def __str__(self) -> str:
         return str(self.location)
@@ -50,13 +55,29 @@ class Source:
         return self.provenance[0]["kind"] if self.provenance else "sample"
 
     @property
+    def entries(self) -> range:
+        return range(self.n_events) if self.part is None else self.part
+
+    @property
+    def within_reach(self) -> "Source":
+        """As a worker in another working directory finds it."""
+        extras = {name: location.absolute for name, location in self.extras.items()}
+        location = self.location.absolute if self.arrays is None else self.location
+        return replace(self, location=location, extras=extras)
+
+    def split(self, size: int) -> list["Source"]:
+        """Parts of at most `size` entries, for workers."""
+        whole, starts = self.within_reach, range(0, max(1, len(self.entries)), size)
+        return [replace(whole, part=self.entries[start : start + size]) for start in starts]
+
+    @property
     def match_radius(self) -> float:
         return self.layout.match_radius if self.layout else 0.0
 
     @property
     def names(self) -> list[str]:
         """The flat names that can be read."""
-        weight = ["genWeight"] if self.scale != 1 else []
+        weight = ["genWeight"] if self.scale != 1 or self.factor else []
         return list(dict.fromkeys([*(name.partition(":")[0] for name in self.formulas), *weight]))
 
     def cuts(self, name: str) -> list[str]:
@@ -82,29 +103,58 @@ class Source:
         """A number of events that is quick to work on and small in memory."""
         names = list(names)
         if not any(name.startswith(("PFCands", "GenCands", "Cand")) for name in names):
-            return 50_000
+            return 50_000 * 30 // max(30, len(names))
         first = next(self.chunks(names, _FIRST_CHUNK))
         values = sum(v.size * len(v.columns) for v in first.values() if isinstance(v, Ragged))
-        return max(1, int(_CHUNK_VALUES / (50 + values / max(1, min(_FIRST_CHUNK, self.n_events)))))
+        return max(1, int(_CHUNK_VALUES / (50 + values / max(1, len(first["entry"])))))
 
     def chunks(self, names: Iterable[str], size: int) -> Iterator[Events]:
         """Chunks with `entry` and the flat `names`. An empty tree gives one empty chunk."""
         # Cuts come last: they take their shape from their collection.
         names = sorted(dict.fromkeys(names), key=lambda name: name.lower().endswith("failed"))
         with ExitStack() as stack:
-            trees = {
-                prefix: stack.enter_context(open_file(location))[location.tree]
-                for prefix, location in {**self.extras, "": Location(str(self), self.tree)}.items()
-            }
-            for start in range(0, max(1, self.n_events), size):
-                stop = min(start + size, self.n_events)
+            files = {**self.extras, "": Location(str(self), self.tree)}
+            trees = (
+                {"": self.arrays}
+                if self.arrays is not None
+                else {
+                    prefix: stack.enter_context(open_file(location))[location.tree]
+                    for prefix, location in files.items()
+                }
+            )
+            for start in self.entries[::size] or range(1):
+                stop = min(start + size, self.entries.stop)
                 events: Events = {"entry": np.arange(start, stop)}
                 branches = _Chunk(trees, start, stop)
+                done = self._shift(events, branches)
                 for name in names:
-                    self._add(events, name, branches)
+                    if name not in done:
+                        self._add(events, name, branches)
                 if start == 0:
                     self._check_units(events)
                 yield events
+
+    def _shift(self, events: Events, branches: "_Chunk") -> list[str]:
+        """Read and shift jets and MET, and the branches that cuts see. Returns their names."""
+        if not (self.shift and self.layout):
+            return []
+        names = self.present([*(f"Jet_{field}" for field in KINEMATICS), "MET_pt", "MET_phi"])
+        for name in names:
+            self._add(events, name, branches)
+        changed, factor = self.shift(events)
+        events |= changed
+        plain = plain_branches(self.layout, set(branches))
+        for name, branch in plain.items():
+            unit = self.layout.unit
+            branches[branch] = shifted_branch(name, branches[branch], events, factor, unit)
+        behind: set[str] = getattr(self.formulas["Jet_pt"], "branches", set())
+        for name, cut in self.formulas.items() if behind.isdisjoint(plain.values()) else ():
+            if "failed:" in name and behind & getattr(cut, "branches", set()):
+                raise UnsmearError(
+                    f"{self}: the cut {name.partition(':')[2]!r} cannot be redone after a shift, "
+                    "as the jet pT is a formula of its branches. Store that pT as a branch."
+                )
+        return names
 
     def _add(self, events: Events, name: str, branches: Branches) -> None:
         prefix, _, column = name.partition("_")
@@ -121,11 +171,17 @@ class Source:
             array = self._evaluate(name, branches, len(events["entry"]))
             events[prefix] = self._with_column(events.get(prefix), name, array)
         elif name in self.formulas:
-            array = self._evaluate(name, branches, len(events["entry"]))
-            # Delphes and PHYSLITE keep event values in lists, the nominal one first.
-            events[name] = self._column(name, ak.firsts(array) if array.ndim > 1 else array)
+            events[name] = self._of_events(name, branches, len(events["entry"]))
         if name == "genWeight":
             events[name] = events.get(name, np.ones(len(events["entry"]))) * self.scale
+            if self.factor:
+                other = replace(self, formulas={name: expression(self.factor, False)})
+                events[name] = events[name] * other._of_events(name, branches, len(events[name]))
+
+    def _of_events(self, name: str, branches: Branches, n_events: int) -> Array:
+        array = self._evaluate(name, branches, n_events)
+        # Delphes and PHYSLITE keep event values in lists, the nominal one first.
+        return self._column(name, ak.firsts(array) if array.ndim > 1 else array)
 
     def _evaluate(self, name: str, branches: Branches, n_events: int) -> ak.Array:
         try:
@@ -201,8 +257,10 @@ class _Chunk(dict[str, ak.Array]):
         try:
             branch = tree[key]
         except KeyError as error:
-            raise UnsmearError(
-                f"no branch {name!r}. {suggestion(key, branch_names(tree))}"
-            ) from error
-        self[name] = branch.array(entry_start=self._start, entry_stop=self._stop)
+            valid = tree if isinstance(tree, dict) else branch_names(tree)
+            raise UnsmearError(f"no branch {name!r}. {suggestion(key, valid)}") from error
+        if isinstance(branch, ak.Array):
+            self[name] = branch[self._start : self._stop]
+        else:
+            self[name] = branch.array(entry_start=self._start, entry_stop=self._stop)
         return self[name]

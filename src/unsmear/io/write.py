@@ -39,6 +39,11 @@ class Writer:
             self.write(self._tree, concatenate(self._waiting))
         self._waiting, self._n_waiting = [], 0
 
+    def put(self, name: str, histogram: Any, title: str) -> None:
+        """Add a `hist.Hist`, as a TH1D or TH2D."""
+        histogram.title = title
+        self._file[name] = histogram
+
     def write(self, tree: str, events: Events) -> None:
         """Add `events` to `tree` at once."""
         arrays = {name: _stored(name, values) for name, values in events.items()}

@@ -1,8 +1,9 @@
 """Where networks run."""
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +12,8 @@ from unsmear.errors import UnsmearError
 from unsmear.physics.ragged import Array
 
 T = TypeVar("T")
+_LOCK = threading.Lock()
+_THREADS: list[int] = []  # torch's setting before the first of the maps that are running, once each
 
 
 def pick_device(name: str) -> torch.device:
@@ -35,6 +38,11 @@ class Network(torch.nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def on(self, device: str) -> Self:
+        """Move to the device of that name on the machine that runs this."""
+        where = pick_device(device)
+        return self if self.device.type == where.type else self.to(where)
+
     def tensor(self, array: Array) -> torch.Tensor:
         """On this network's device, and in single precision if it holds floats."""
         dtype = np.float32 if array.dtype.kind == "f" else None
@@ -42,15 +50,19 @@ class Network(torch.nn.Module):
 
 
 def map_batches(
-    function: Callable[[Array], T], batches: Sequence[Array], workers: int | None
+    function: Callable[[Any], T], batches: Sequence[Any], workers: int | None
 ) -> list[T]:
     """`function` of each batch, in order.
 
     Batches are small, so a thread for each is faster than threads within each operation.
     """
-    threads = torch.get_num_threads()
+    with _LOCK:
+        _THREADS.append(threads := _THREADS[0] if _THREADS else torch.get_num_threads())
     try:
         with ThreadPoolExecutor(workers or threads, "unsmear", torch.set_num_threads, (1,)) as pool:
             return list(pool.map(function, batches))
     finally:
-        torch.set_num_threads(threads)
+        with _LOCK:
+            _THREADS.pop()
+            if not _THREADS:
+                torch.set_num_threads(threads)

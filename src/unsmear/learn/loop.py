@@ -49,6 +49,7 @@ class Optimiser:
     weight_decay: float = 0.01
     averaging: float = 0.03  # memory of the weight average, as a share of the steps
     max_gradient: float = 2.0
+    stops_early: bool = True
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ def fit(
             with torch.no_grad(), seeded(0):  # the same noise each time, so losses compare
                 scores = np.array([loss(average, batch).item() for batch in validation])
             stale, note = stale + 1, f"validation loss {scores.mean():.4f}"
-            if np.isfinite(scores).all() and (np.isinf(kept_loss) or not _worse(scores, best)):
+            worse = optimiser.stops_early and np.isfinite(kept_loss) and _worse(scores, best)
+            if np.isfinite(scores).all() and not worse:
                 kept.load_state_dict(average.state_dict())
                 kept_loss, stale = float(scores.mean()), 0
                 best = scores if kept_loss < best.mean() else best

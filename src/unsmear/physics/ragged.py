@@ -114,6 +114,20 @@ class Ragged:
     def by_falling_pt(self) -> "Ragged":
         return self._gather(self.offsets, np.lexsort((-self.pt, self.event)))
 
+    def leading(self) -> "Ragged":
+        """The hardest object of each event that has one."""
+        ordered = self.by_falling_pt()
+        return ordered.where(ordered.position == 0)
+
+    def spread(self, where: "Ragged", mask: Array) -> "Ragged":
+        """These objects in the places that `mask` marks among those of `where`; zeros elsewhere."""
+        columns = {
+            name: np.zeros(where.size, values.dtype) for name, values in self.columns.items()
+        }
+        for name, values in columns.items():
+            values[mask] = self[name]
+        return Ragged(where.offsets, columns)
+
     def batches(self, objects: int) -> list[Array]:
         """Runs of consecutive events that hold about `objects` objects each."""
         starts = np.flatnonzero(np.diff(self.offsets[:-1] // objects)) + 1

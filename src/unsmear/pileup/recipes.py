@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from unsmear.learn.loop import Optimiser
 from unsmear.pileup.losses import Loss
 
 
@@ -12,6 +13,11 @@ class Recipe:
     clean_events: int
     vertices: bool = True  # whether the network sees the number of vertices
     matched: bool = False  # whether event i of both samples is the same hard collision
+
+    @property
+    def optimiser(self) -> Optimiser:
+        """A few events rule the papers' squared loss, so its validation cannot pick a model."""
+        return Optimiser(8e-3, stops_early=not self.loss.kinematic)
 
     @property
     def truth(self) -> tuple[str, ...]:

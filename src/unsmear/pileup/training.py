@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import ks_2samp
 
 from unsmear.errors import UnsmearError
-from unsmear.learn.loop import UNMONITORED, Fit, Monitor, Optimiser, fit, seeded
+from unsmear.learn.loop import UNMONITORED, Fit, Monitor, fit, seeded
 from unsmear.learn.weights import effective_count, positive
 from unsmear.physics.ragged import Array
 from unsmear.pileup.data import Crossings
@@ -98,4 +98,4 @@ def train(
     validation = [next(checks) for _ in range(max(2, steps // 150))]
     monitor.skip_used(rng)
     with seeded(seed):
-        return fit(model, recipe.loss, batches(*kept), validation, Optimiser(8e-3), steps, monitor)
+        return fit(model, recipe.loss, batches(*kept), validation, recipe.optimiser, steps, monitor)

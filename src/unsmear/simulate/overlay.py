@@ -52,6 +52,11 @@ def save_pool(pool: Ragged, folder: Path) -> None:
 
 def load_pool(folder: Path) -> Ragged:
     """The pool, memory-mapped so that the workers share one copy."""
+    if not folder.is_dir():
+        raise UnsmearError(
+            f"A worker cannot see the pileup pool in {folder}. Put the output on a file system "
+            "that the workers share."
+        )
     columns = {name: np.load(folder / f"{name}.npy", mmap_mode="r") for name in POOL_COLUMNS}
     return Ragged(np.load(folder / "offsets.npy"), columns)
 

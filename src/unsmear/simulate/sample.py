@@ -1,5 +1,8 @@
 """One block of a sample, from Pythia to the branches of the event file."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -39,7 +42,7 @@ class Job:
     pileup: Pileup
     radius: float
     seed: int
-    scratch: Path  # holds the pileup pool and the pieces of an LHE file
+    scratch: Path  # holds the pileup pool
 
     def rng(self, stream: Stream, block: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, stream, block])
@@ -48,23 +51,37 @@ class Job:
         return int(self.rng(stream, block).integers(1, MAX_SEED))
 
 
-def pool_block(job: Job, settings: tuple[Setting, ...], block: int, size: int) -> Ragged:
+@dataclass(frozen=True)
+class Piece:
+    """One block to make. `lhe` is the text of its LHE events, if it has any."""
+
+    block: int
+    size: int
+    lhe: str
+
+
+@contextmanager
+def lhe_file_of(piece: Piece) -> Iterator[Path | None]:
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".lhe") as file:
+        print(piece.lhe, end="", file=file, flush=True)
+        yield Path(file.name) if piece.lhe else None
+
+
+def pool_block(job: Job, settings: tuple[Setting, ...], piece: Piece) -> Ragged:
     """Soft collisions for the pileup pool, as far as the detector could see them."""
     pythia = generator(str(job.scratch), settings)
-    collisions = pythia.run(size, job.pythia_seed(Stream.POOL, block)).particles
+    collisions = pythia.run(piece.size, job.pythia_seed(Stream.POOL, piece.block)).particles
     return in_acceptance(_as_seen(collisions, job.detector), job.detector.max_eta).only(
         *POOL_COLUMNS
     )
 
 
-def event_block(
-    job: Job, block: int, size: int, lhe: Path | None
-) -> tuple[Events, dict[int, Array]]:
+def event_block(job: Job, piece: Piece) -> tuple[Events, dict[int, Array]]:
     """The events of one block, and their share of the cross-section estimate."""
-    pythia = generator(str(job.scratch), job.settings, lhe)
-    hard = pythia.run(size, job.pythia_seed(Stream.HARD, block), lhe)
-    if lhe:
-        lhe.unlink()
+    block = piece.block
+    with lhe_file_of(piece) as lhe:
+        pythia = generator(str(job.scratch), job.settings, lhe)
+        hard = pythia.run(piece.size, job.pythia_seed(Stream.HARD, block), lhe)
     particles = _as_seen(hard.particles, job.detector)
     truth = truth_jets(particles, job.radius)
     if isinstance(job.detector, JetDetector):

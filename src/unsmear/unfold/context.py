@@ -3,8 +3,10 @@
 Contexts of chunks and files add up to the same context in any order.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -30,9 +32,15 @@ class Context:
         sums = Sums.of(Surroundings.of(data), data.weight)
         return cls(sums, _excerpt(replace(data, jets=data.jets.only(*KINEMATICS))))
 
-    def __add__(self, other: "Context") -> "Context":
-        events = Observed.concatenate([self.excerpt, other.excerpt])
-        return Context(self.sums + other.sums, _excerpt(events))
+    @staticmethod
+    def merged(parts: Sequence["Context"]) -> "Context":
+        events = Observed.concatenate([part.excerpt for part in parts])
+        return Context(reduce(add, (part.sums for part in parts)), _excerpt(events))
+
+    @property
+    def marks(self) -> list[int]:
+        """The hashes of a few events, by which another data set can be seen to share them."""
+        return self.excerpt.take(np.arange(min(32, len(self.excerpt.jets)))).jet_hashes().tolist()
 
     def without_met(self) -> "Context":
         return Context(self.sums.without_met(), self.excerpt.without_met())
@@ -46,21 +54,18 @@ class Context:
             "met": data.met.astype(complex).view(float),
             "weight": data.weight,
             "identity": data.identity.view(np.int64),
-            **{f"sum_{name}": array for name, array in self.sums.arrays.items()},
+            **self.sums.stored("sum_"),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Context":
-        sums = {k.removeprefix("sum_"): v for k, v in arrays.items() if k.startswith("sum_")}
         jets = Ragged(arrays["offsets"], {name: arrays[name] for name in KINEMATICS})
         met, identity = arrays["met"].view(complex), arrays["identity"].view(np.uint64)
-        return cls(Sums(**sums), Observed(jets, met, arrays["weight"], identity))
+        return cls(Sums.restored(arrays, "sum_"), Observed(jets, met, arrays["weight"], identity))
 
 
 def _excerpt(data: Observed) -> Observed:
-    jets, counts = data.jets, data.jets.counts
+    counts = data.jets.counts
     order = np.flatnonzero((counts > 0) & (data.weight != 0))
-    # Event numbers can repeat across files, so the jets join in, summed to forget their order.
-    hashes = np.add.reduceat(np.append(data.jet_keys(-1), np.uint64(0)), jets.offsets[:-1])
-    order = order[np.argsort(hashes[order], kind="stable")]
+    order = order[np.argsort(data.jet_hashes()[order], kind="stable")]
     return data.take(order[np.cumsum(counts[order]) - counts[order] < EXCERPT_JETS])

@@ -28,6 +28,11 @@ class Observed:
         events = checksum(len(self.identity), [np.full(len(self.identity), seed), self.identity])
         return checksum(self.jets.size, [events[self.jets.event], self.jets.eta])
 
+    def jet_hashes(self) -> Array:
+        """For each event, a hash of its jets' keys, summed to forget their order."""
+        sums = np.add.reduceat(np.append(self.jet_keys(-1), np.uint64(0)), self.jets.offsets[:-1])
+        return sums * (self.jets.counts > 0)
+
     def without_met(self) -> "Observed":
         return replace(self, met=np.full(len(self.met), np.nan, complex))
 

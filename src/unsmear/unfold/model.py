@@ -61,9 +61,11 @@ class Unfolder(Network):
         self.register_buffer("response", torch.zeros(LOG_PT.size, LOG_PT.size))
 
     @classmethod
-    def load(cls, file: ModelFile) -> "Unfolder":
+    def load(cls, file: ModelFile, member: str = "") -> "Unfolder":
+        """The nominal model, or the file's member of that name."""
         model = cls(*(file.settings[key] for key in ("recipe", "dedicated", "uses_met")))
-        model.load_state_dict(file.tensors)
+        prefix = member and f"{member}/"
+        model.load_state_dict({name: file.tensors[prefix + name] for name in model.state_dict()})
         return model.eval()
 
     def rows(self, data: Observed, descriptor: NoContext) -> Rows:

@@ -1,6 +1,7 @@
 """Weighted sums over the observed jets, which add up over chunks and files."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -97,6 +98,13 @@ class Sums:
     @property
     def arrays(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def stored(self, prefix: str) -> dict[str, Array]:
+        return {prefix + name: array for name, array in self.arrays.items()}
+
+    @classmethod
+    def restored(cls, arrays: Mapping[str, Array], prefix: str) -> "Sums":
+        return cls(*(arrays[prefix + field.name] for field in fields(cls)))
 
     def without_met(self) -> "Sums":
         return replace(self, traits=self.traits * (np.arange(N_TRAITS) < len(TRAITS)))

@@ -25,8 +25,8 @@ def train(
     steps: int,
     seed: int,
     monitor: Monitor = UNMONITORED,
-) -> dict[str, Any]:
-    """Train `model` in place. Returns what the model file records of the training."""
+) -> tuple[dict[str, Any], Sequence[Simulated]]:
+    """Train `model` in place. Returns what its file records, and the held-out events."""
     rng = np.random.default_rng(seed)
     if not model.uses_met:
         samples = [sample.without_met() for sample in samples]
@@ -51,7 +51,7 @@ def train(
         "steps": result.steps,
         "validation_loss": result.validation_loss,
         "seen": {key: [float(min(values)), float(max(values))] for key, values in seen.items()},
-    }
+    }, held_out.samples
 
 
 def _split(sample: Simulated, rng: np.random.Generator) -> tuple[Simulated, Simulated]:

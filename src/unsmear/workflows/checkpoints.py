@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -30,13 +30,9 @@ def monitored(
     It is used only by a run with the same files, layout and settings.
     """
     path = output.with_name(f".{output.name}.checkpoint")
-    files = [(str(s), s.scale, repr(s.layout), s.n_events, _modified(s)) for s in sources]
-    job = hashlib.sha256(json.dumps([files, settings, steps]).encode()).hexdigest()
-    state, saved = None, time.monotonic()
-    with suppress(UnsmearError):
-        if (stored := read_model(path)).settings.get("job") == job:
-            state = stored.tensors
-            log.warning("Going on from step %d of an interrupted training.", int(state["step"]))
+    job, saved = _fingerprint(sources, [settings, steps]), time.monotonic()
+    if state := _kept(path, job):
+        log.warning("Going on from step %d of an interrupted training.", int(state["step"]))
 
     def due() -> bool:
         return time.monotonic() - saved > SAVE_EVERY
@@ -51,5 +47,32 @@ def monitored(
     path.unlink(missing_ok=True)
 
 
+@contextmanager
+def resumed(
+    output: Path, sources: Sequence[Source], settings: Any
+) -> Iterator[tuple[dict[str, Tensor], Callable[[], None]]]:
+    """The tensors of finished members, and a function that keeps those added to them."""
+    path, job = output.with_name(f".{output.name}.members"), _fingerprint(sources, settings)
+    tensors = _kept(path, job)
+    yield tensors, lambda: save_model(path, tensors, {"kind": "checkpoint", "job": job})
+    path.unlink(missing_ok=True)
+
+
+def _kept(path: Path, job: str) -> dict[str, Tensor]:
+    with suppress(UnsmearError):
+        if (stored := read_model(path)).settings.get("job") == job:
+            return stored.tensors
+    return {}
+
+
+def _fingerprint(sources: Sequence[Source], settings: Any) -> str:
+    files = [
+        (str(s), s.scale, s.factor, repr(s.shift), repr(s.layout), s.n_events, _modified(s))
+        for s in sources
+    ]
+    return hashlib.sha256(json.dumps([files, settings]).encode()).hexdigest()
+
+
 def _modified(source: Source) -> int:
-    return 0 if source.location.is_url else Path(source.location.file).stat().st_mtime_ns
+    is_file = source.arrays is None and not source.location.is_url
+    return Path(source.location.file).stat().st_mtime_ns if is_file else 0

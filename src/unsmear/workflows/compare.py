@@ -1,122 +1,190 @@
 """From a sample's files and friends to its histograms."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
-from unsmear.errors import UnsmearError
-from unsmear.io.friends import joined_chunks
+from unsmear.io.friends import joined_chunks, joined_size, without_variations
 from unsmear.io.source import Source
-from unsmear.physics.kinematics import is_sound
-from unsmear.physics.observables import N_BINS
+from unsmear.physics.clustering import DEFAULT_RADIUS
+from unsmear.physics.kinematics import is_sound, scaled
+from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array, Events, Ragged
-from unsmear.results.comparison import Comparison, Level, Spectra
-from unsmear.unfold.binned import BINNED, iterative_bayes
-from unsmear.workflows.jet_inputs import clean, kinematics, partners, selected_truth
+from unsmear.results.comparison import Comparison
+from unsmear.results.performance import Performance
+from unsmear.workflows.inputs import origin
+from unsmear.workflows.jet_inputs import (
+    check_selection,
+    clean,
+    has,
+    kinematics,
+    partners,
+    selected_truth,
+)
+from unsmear.workflows.parallel import Pool
 from unsmear.workflows.selection import event_weights, passes, selected
+from unsmear.workflows.study import Friends, Study
 
-Friends = Mapping[str, Source]
 DETECTOR = "detector"
 _OF_EVENTS = ("genWeight", "failed", "genFailed")
-# What must be the same in all friends of one tag, and the option that makes it so.
-_SHARED = {
-    "method": ("methods", "--tag"),
-    "settings": ("settings", "--puppi"),
-    "radius": ("jet radii", "--radius"),
-    "model_hash": ("models", "--model"),
-    "context_hash": ("contexts", "--context"),
-}
+_FOR_PILEUP = (
+    "MET_pt",
+    "MET_phi",
+    "GenMET_pt",
+    "GenMET_phi",
+    "Pileup_nPU",
+    *kinematics("GenCands"),
+)
+_CHUNKS_A_TASK = 8
 
 
-def has(source: Source, collection: str) -> bool:
-    return source.present(kinematics(collection)) == kinematics(collection)
+@dataclass(frozen=True)
+class Compared:
+    """`leading` and `performance` are filled only for a sample with pileup friends."""
+
+    jets: Comparison
+    leading: Comparison
+    performance: Performance
+
+    def __add__(self, other: "Compared") -> "Compared":
+        return Compared(*map(add, vars(self).values(), vars(other).values()))
 
 
-def check_friends(sources: Sequence[Source], friends: Sequence[Friends]) -> None:
-    """Raise unless every file has the same friends, made in the same way."""
-    for tag in sorted({tag for found in friends for tag in found}):
-        for source, found in zip(sources, friends, strict=True):
-            if tag not in found:
-                raise UnsmearError(
-                    f"{source} has no {tag!r} friend, but other files of its sample do. "
-                    "Apply the method to all of them, or report them apart."
-                )
-        rows = [(found[tag], row) for found in friends for row in found[tag].provenance]
-        for key, (what, option) in _SHARED.items():
-            if others := [friend for friend, row in rows if row.get(key) != rows[0][1].get(key)]:
-                raise UnsmearError(
-                    f"{rows[0][0]} and {others[0]} mix {what}. Apply the method to the whole "
-                    f"sample in one run or with one {option}, or report the files apart."
-                )
+def compare(study: Study, region: Region, pool: Pool, chunk_size: int | None) -> Compared:
+    first, friends = study.sources[0], study.friends[0]
+    kinds = {DETECTOR: DETECTOR} if all(has(source, "Jet") for source in study.sources) else {}
+    kinds |= {
+        tag: friend.provenance[0].get("method", "unfolded") for tag, friend in friends.items()
+    }
+    if not kinds:
+        first.require(kinematics("Jet"), "for a report on a file without friends")
+    has_truth = all(has(source, "GenJet") for source in study.sources)
+    wanted = [*first.fields("Jet"), *first.fields("GenJet") * has_truth, *_OF_EVENTS]
+    if any(friend.kind == "pileup" for friend in friends.values()):
+        wanted += [name for name in _FOR_PILEUP if all(name in s.names for s in study.sources)]
+    tasks = []
+    for source, found in zip(study.sources, study.friends, strict=True):
+        names = source.present([*wanted, "Jet_failed", "GenJet_failed"])
+        found = {tag: without_variations(friend) for tag, friend in found.items()}
+        size = chunk_size or joined_size(source, names, found)
+        tasks += [(part, names, found, size) for part in source.split(_CHUNKS_A_TASK * size)]
+    fill = partial(_compare, region, kinds, has_truth)
+    return reduce(add, pool.map(fill, tasks, len(tasks), threads=True))
 
 
-def compare(
-    sources: Sequence[Source], friends: Sequence[Friends], chunk_size: int | None
-) -> Comparison:
-    comparison = Comparison(Spectra() if has(sources[0], "GenJet") else None)
-    if has(sources[0], "Jet"):
-        comparison.levels[DETECTOR] = Level(DETECTOR)
-    for tag, friend in friends[0].items():
-        comparison.levels[tag] = Level(friend.provenance[0].get("method", "unfolded"))
-    if not comparison.levels:
-        sources[0].require(kinematics("Jet"), "for a report on a file without friends")
-    for source, found in zip(sources, friends, strict=True):
-        names = [*source.fields("Jet"), *source.fields("GenJet"), *source.present(_OF_EVENTS)]
-        for events, joined in joined_chunks(source, names, found, chunk_size):
-            _fill(comparison, events, joined, found, source.match_radius)
-    return comparison
-
-
-def _fill(
-    comparison: Comparison,
-    events: Events,
-    joined: Mapping[str, Events],
-    friends: Friends,
-    radius: float,
-) -> None:
-    weight, passed, truth_passed = (
-        event_weights(events),
-        passes(events),
-        passes(events, "genFailed"),
+def _compare(
+    region: Region,
+    kinds: Mapping[str, str],
+    has_truth: bool,
+    task: tuple[Source, list[str], Friends, int],
+) -> Compared:
+    source, names, friends, size = task
+    of_pileup = {tag: kind for tag, kind in kinds.items() if kind != "unfolded"}
+    of_pileup = of_pileup if of_pileup.keys() - {DETECTOR} else {}
+    compared = Compared(
+        Comparison.empty(region, kinds, has_truth),
+        Comparison.empty(region, of_pileup, has_truth and bool(of_pileup)),
+        Performance(region),
     )
-    measured: dict[str, Ragged] = {t: f["CleanJet"] for t, f in joined.items() if "CleanJet" in f}
-    if DETECTOR in comparison.levels:
-        measured[DETECTOR] = events["Jet"]
-    measured = {tag: selected(jets, passed) for tag, jets in measured.items()}
-    partner: dict[str, Array] = {}
-    if comparison.truth:
-        stored = selected_truth(events)
-        truth = clean(stored)
-        comparison.truth.fill(truth, weight * truth_passed)
-        partner = {tag: partners(clean(jets), stored, radius) for tag, jets in measured.items()}
-    for tag, level in comparison.levels.items():
-        # An unfolded jet keeps the truth partner of the jet that it was made from.
-        base = tag if tag in measured else friends[tag].provenance[0]["jets"] or DETECTOR
-        sound = is_sound(measured[base])
-        if tag != base and not np.array_equal(sound, joined[tag]["UnfoldedJet"]["status"] < 2):
-            raise UnsmearError(
-                f"{friends[tag]} was made with another selection. Give the same --layout."
+    for events, joined in joined_chunks(source, names, friends, size):
+        chunk = _Chunk.of(events, joined, source, kinds, has_truth)
+        chunk.fill_jets(compared.jets, friends)
+        if of_pileup:
+            chunk.fill_leading(compared.leading)
+            radii = {tag: friend.provenance[0].get("radius", 0) for tag, friend in friends.items()}
+            own = origin(source).get("jet radius", DEFAULT_RADIUS)
+            chunk.fill_performance(compared.performance, radii | {DETECTOR: own, "truth": own})
+    return compared
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    events: Events
+    joined: Mapping[str, Events]
+    measured: Mapping[str, Ragged]  # the selected jets of the detector and of each pileup method
+    truth: Ragged | None
+    partner: Mapping[str, Array]  # for the sound ones of `measured`
+
+    @classmethod
+    def of(
+        cls,
+        events: Events,
+        joined: Mapping[str, Events],
+        source: Source,
+        kinds: Mapping[str, str],
+        has_truth: bool,
+    ) -> "_Chunk":
+        measured = {DETECTOR: events["Jet"]} if DETECTOR in kinds else {}
+        measured |= {tag: f["CleanJet"] for tag, f in joined.items() if "CleanJet" in f}
+        measured = {tag: selected(jets, passes(events)) for tag, jets in measured.items()}
+        if not has_truth:
+            return cls(events, joined, measured, None, {})
+        truth, radius = selected_truth(events), source.match_radius
+        partner = {tag: partners(clean(jets), truth, radius) for tag, jets in measured.items()}
+        return cls(events, joined, measured, clean(truth), partner)
+
+    def weight(self, *levels: str) -> Array:
+        """Of the events, and 0 where they fail the cuts of these levels."""
+        return event_weights(self.events) * np.prod(
+            [passes(self.events, k) for k in levels], axis=0
+        )
+
+    def fill_jets(self, comparison: Comparison, friends: Friends) -> None:
+        if comparison.truth and self.truth is not None:
+            comparison.truth.fill(self.truth, self.weight("genFailed"))
+        both = self.weight("failed", "genFailed")
+        for tag, level in comparison.levels.items():
+            # An unfolded jet keeps the truth partner of the jet that it was made from.
+            base = tag if tag in self.measured else friends[tag].provenance[0]["jets"] or DETECTOR
+            jets = seen = clean(self.measured[base])
+            if tag != base:
+                sound, unfolded = is_sound(self.measured[base]), self.joined[tag]["UnfoldedJet"]
+                check_selection(friends[tag], sound, unfolded)
+                jets = unfolded.where(sound)
+                level.fill_migrations(seen, jets, self.truth, self.partner.get(base), both)
+            level.spectra.fill(jets, self.weight("failed"))
+            if self.truth is not None:
+                level.fill_matched(jets, self.truth, self.partner[base], both)
+
+    def fill_leading(self, comparison: Comparison) -> None:
+        """Each level's own leading fiducial jet, and the response of the leading truth jet."""
+        region, truth = comparison.region, self.truth
+        for tag, level in comparison.levels.items():
+            jets = clean(self.measured[tag])
+            level.spectra.fill(jets.where(region.contains(jets)).leading(), self.weight("failed"))
+        if comparison.truth and truth is not None:
+            first = truth.replace(index=truth.position).where(region.contains(truth)).leading()
+            comparison.truth.fill(first, self.weight("genFailed"))
+            index = np.full(len(truth), -2)
+            index[first.event] = first["index"]
+            for tag, level in comparison.levels.items():
+                jets = clean(self.measured[tag])
+                partner = np.where(self.partner[tag] == index[jets.event], 0, -1)
+                level.fill_matched(jets, first, partner, self.weight("failed", "genFailed"))
+
+    def fill_performance(self, performance: Performance, radii: Mapping[str, float]) -> None:
+        events, weight, particles = self.events, self.weight("failed"), self.events["PFCands"]
+        for tag, jets in self.measured.items():
+            friend, prefix = (events, "") if tag == DETECTOR else (self.joined[tag], "Clean")
+            share = friend["Cand"]["weight"] if prefix else 1.0 * is_sound(particles)
+            performance.fill_particles(
+                tag, scaled(particles, share), clean(jets), radii[tag], weight
             )
-        jets = clean(measured[tag]) if tag == base else joined[tag]["UnfoldedJet"].where(sound)
-        level.spectra.fill(jets, weight * passed)
-        if comparison.truth:
-            level.fill_matched(jets, truth, partner[base], weight * passed * truth_passed)
+            if self.truth is not None:
+                mu = events["Pileup_nPU" if "Pileup_nPU" in events else "PV_npvs"]
+                performance.fill_responses(
+                    tag, clean(jets), self.truth, self.partner[tag], weight, mu
+                )
+            if "GenMET_pt" in events and f"{prefix}MET_pt" in friend:
+                error = _vector(friend, f"{prefix}MET") - _vector(events, "GenMET")
+                performance.fill_met(tag, error, weight)
+        if self.truth is not None and "GenCands" in events:
+            hard, weight = clean(events["GenCands"]), self.weight("genFailed")
+            performance.fill_particles("truth", hard, self.truth, radii["truth"], weight)
 
 
-def add_cross_check(comparison: Comparison, friends: Friends) -> list[str]:
-    """Iterative Bayes, from the migrations in the first unfolding's model. Returns any notes."""
-    made = [friend.provenance[0] for friend in friends.values() if friend.kind == "unfolded"]
-    if not made:
-        return []
-    from unsmear.workflows.models import find_model  # imports torch
-
-    model = find_model(made[0])
-    if model is None:
-        name = Path(made[0]["model"]).name
-        return [f"No iterative Bayes cross-check: the model {name} has moved or changed."]
-    detector = comparison.levels[made[0]["jets"] or DETECTOR].spectra
-    for name, counts in zip(BINNED, model.tensors["migrations"].numpy(), strict=True):
-        observed = detector[name].values().reshape(N_BINS, -1).sum(1)
-        comparison.binned[name] = iterative_bayes(observed, counts.astype(np.float64))
-    return []
+def _vector(events: Events, name: str) -> Array:
+    return events[f"{name}_pt"] * np.exp(1j * events[f"{name}_phi"])

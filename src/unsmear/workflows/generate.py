@@ -2,8 +2,9 @@
 
 import secrets
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ import numpy as np
 from cyclopts import Parameter
 
 from unsmear.errors import UnsmearError
-from unsmear.io.atomic import check_output
+from unsmear.io.atomic import check_output, existing_parent
 from unsmear.io.write import create
 from unsmear.physics.clustering import DEFAULT_RADIUS
 from unsmear.physics.ragged import Ragged
@@ -20,10 +21,10 @@ from unsmear.simulate import lhe
 from unsmear.simulate.detector_cards import JetDetector, load_detector
 from unsmear.simulate.overlay import Pileup, save_pool
 from unsmear.simulate.pythia import MAX_SEED, Generator, configure, cross_section
-from unsmear.simulate.sample import BLOCK, Job, event_block, pool_block
+from unsmear.simulate.sample import BLOCK, Job, Piece, event_block, lhe_file_of, pool_block
 from unsmear.simulate.settings import Setting, parse, read_card
-from unsmear.workflows.options import Output, Overwrite, PathLike, Workers, check_range
-from unsmear.workflows.parallel import count_workers, starmap
+from unsmear.workflows.options import Output, Overwrite, PathLike, Scheduler, Workers, check_range
+from unsmear.workflows.parallel import Pool
 from unsmear.workflows.progress import progress
 
 
@@ -55,6 +56,7 @@ def generate(
     radius: float = DEFAULT_RADIUS,
     pool_size: int | None = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> Generated:
     """Simulate collisions with Pythia and a detector.
@@ -75,6 +77,7 @@ def generate(
     check_range("-n", events, 1, 2**31)
     check_range("--seed", seed, 1, MAX_SEED)
     check_range("--radius", radius, 0.05, 2)
+    pool = Pool(workers, scheduler)
     seed = seed or 1 + secrets.randbelow(MAX_SEED)
     mu = Pileup.parse(0 if pileup is None else pileup)
     check_range("--pool-size", pool_size, mu.smallest_pool, 200_000)
@@ -99,17 +102,19 @@ def generate(
         "pileup": {**asdict(mu), "pool_size": pool_size},
         "pythia_version": version("pythia8mc"),
     }
-    with tempfile.TemporaryDirectory(prefix="unsmear-") as scratch:
+    # A cluster's workers read the pileup pool, and see the output's folder rather than our own.
+    shared = existing_parent(output) if scheduler else None
+    with tempfile.TemporaryDirectory(prefix=".unsmear-", dir=shared) as scratch:
         job = Job(settings, card, mu, radius, seed, Path(scratch))
-        n_workers = count_workers(workers, (events + pool_size) // (2 * BLOCK))
+        run = partial(pool.map, worth=(events + pool_size) // (2 * BLOCK), alone=True)
         if pool_size:
-            _make_pool(job, pool_size, lhe_file, n_workers)
+            _make_pool(job, pool_size, lhe_file, run)
         sums, tallies = np.zeros(3), []
         with (
             create(output, "Events", provenance) as file,
             progress("Generating", events) as advance,
         ):
-            for block, tally in starmap(event_block, _blocks(job, events, lhe_file), n_workers):
+            for block, tally in run(partial(event_block, job), _blocks(events, lhe_file)):
                 file.append(block)
                 weights = block["genWeight"].astype(np.float32).astype(np.float64)
                 sums += len(weights), weights.sum(), (weights**2).sum()
@@ -147,28 +152,18 @@ def _read_process(
     return settings, path
 
 
-def _sizes(n_events: int) -> Iterator[tuple[int, int]]:
-    return enumerate(min(BLOCK, n_events - start) for start in range(0, n_events, BLOCK))
+def _blocks(n_events: int, lhe_file: Path | None = None) -> Iterator[Piece]:
+    sizes = ((min(BLOCK, n_events - start), "") for start in range(0, n_events, BLOCK))
+    pieces = lhe.split(lhe_file, n_events, BLOCK) if lhe_file else sizes
+    return (Piece(block, *piece) for block, piece in enumerate(pieces))
 
 
-def _blocks(job: Job, n_events: int, lhe_file: Path | None) -> Iterator[tuple[Any, ...]]:
-    if not lhe_file:
-        yield from ((job, block, size, None) for block, size in _sizes(n_events))
-        return
-    for block, (size, text) in enumerate(lhe.split(lhe_file, n_events, BLOCK)):
-        piece = job.scratch / f"{block}.lhe"
-        piece.write_text(text, encoding="utf-8")
-        yield job, block, size, piece
-
-
-def _make_pool(job: Job, size: int, lhe_file: Path | None, workers: int) -> None:
-    *_, first_piece = next(_blocks(job, 1, lhe_file))
-    settings = (*read_card("minbias"), *Generator(job.settings, first_piece).beams)
+def _make_pool(job: Job, size: int, lhe_file: Path | None, run: Callable[..., Any]) -> None:
+    with lhe_file_of(next(_blocks(1, lhe_file))) as first:
+        settings = (*read_card("minbias"), *Generator(job.settings, first).beams)
     parts = []
     with progress("Pileup pool", size) as advance:
-        for part in starmap(
-            pool_block, ((job, settings, *block) for block in _sizes(size)), workers
-        ):
+        for part in run(partial(pool_block, job, settings), _blocks(size)):
             parts.append(part)
             advance(len(part))
     save_pool(Ragged.concatenate(parts), job.scratch)

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from unsmear.errors import UnsmearError
 from unsmear.io.layout import LayoutLike
@@ -24,6 +24,8 @@ def open_samples(files: Files, layout: LayoutLike | None) -> dict[str, list[Sour
     `NAME=FILES` names a sample. Other generated files group by their process and settings, and
     the rest by the argument that gave them.
     """
+    if isinstance(files, Sequence) and files and isinstance(files[0], Source):  # of arrays
+        return {str(i): [cast(Source, source)] for i, source in enumerate(files)}
     seen, n_friends = set(), 0
     samples: dict[str, list[Source]] = {}
     generated: dict[tuple[str, ...], str] = {}

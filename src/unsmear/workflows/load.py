@@ -46,10 +46,10 @@ def iterate(
         names = [name for name in source.names if _field(name) in chosen]
         joining = {tag: friend for tag, friend in found.items() if tag in needed}
         for events, joined in joined_chunks(source, names, joining, chunk_size):
-            record = _record({k: v for k, v in events.items() if _field(k) in (*chosen, "entry")})
+            record = as_record({k: v for k, v in events.items() if _field(k) in (*chosen, "entry")})
             for tag in wanted:
                 bookkeeping = (*IDENTITY, "entry", "parentHash")
-                record[tag] = _record(
+                record[tag] = as_record(
                     {k: v for k, v in joined[tag].items() if k not in bookkeeping}
                 )
             yield record
@@ -83,14 +83,18 @@ def _choose(source: Source, what: str, names: Sequence[str] | None, valid: list[
     return chosen
 
 
-def _record(events: Events) -> ak.Array:
+def as_vectors(objects: Ragged) -> ak.Array:
+    kind = "Momentum4D" if "pt" in objects.columns else None
+    # `vector` takes one set of coordinates, so the paper recipe's second one is renamed.
+    columns = {_CARTESIAN.get(k, k): v for k, v in objects.columns.items()}
+    return ak.unflatten(ak.zip(columns, with_name=kind, behavior=_VECTORS), objects.counts)
+
+
+def as_record(events: Events) -> ak.Array:
     fields = {}
     for name, values in events.items():
         if isinstance(values, Ragged):
-            kind = "Momentum4D" if "pt" in values.columns else None
-            # `vector` takes one set of coordinates, so the paper recipe's second one is renamed.
-            columns = {_CARTESIAN.get(k, k): v for k, v in values.columns.items()}
-            fields[name] = ak.unflatten(ak.zip(columns, with_name=kind), values.counts)
+            fields[name] = as_vectors(values)
         elif name.endswith("MET_pt"):
             pair = {"pt": values, "phi": events[f"{_field(name)}_phi"]}
             fields[_field(name)] = ak.zip(pair, with_name="Momentum2D")

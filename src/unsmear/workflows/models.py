@@ -1,6 +1,6 @@
 """Choosing the model for some files: the user's own, or one that ships with unsmear."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,9 @@ from unsmear.errors import UnsmearError
 from unsmear.io.atomic import atomic
 from unsmear.io.source import Source
 from unsmear.learn.model_file import ModelFile, read_model, serialise
-from unsmear.workflows.inputs import first_difference
+from unsmear.unfold.context import Context
+from unsmear.unfold.novelty import remarks
+from unsmear.workflows.inputs import first_difference, log
 from unsmear.workflows.options import PathLike
 
 SHIPPED = Path(__file__).parent.parent / "pretrained"
@@ -31,12 +33,14 @@ class Trained:
     steps: int
     validation_loss: float
     left_out: Mapping[str, int] = field(default_factory=dict)  # counts, by the reason
+    validation: Sequence[object] = ()  # verdicts on held-out events
 
     def __str__(self) -> str:
+        counts = [f"{n:,} {reason}" for reason, n in self.left_out.items() if n]
         return (
             f"Wrote {self.path}: {self.steps:,} steps on {self.trained_on}, "
             f"validation loss {self.validation_loss:.4f}."
-        ) + "".join(f"\n  {n:,} {reason}" for reason, n in self.left_out.items() if n)
+        ) + "".join(f"\n  {line}" for line in [*counts, *self.validation])
 
 
 def choose_model(
@@ -62,6 +66,26 @@ def choose_model(
             f"give wrong results. {remedy}, or insist with --force."
         )
     return model
+
+
+def warnings(
+    model: ModelFile, context: Context, sources: Sequence[Source], subtracted: bool = False
+) -> list[str]:
+    """Reasons not to trust an unfolder on this data set, which are also logged."""
+    settings = model.settings
+    sums = context.sums if settings["uses_met"] else context.sums.without_met()
+    if subtracted and not sums.density.sum() > 0:
+        raise UnsmearError(
+            "The backgrounds have more jets than the data. Check --normalise and --luminosity."
+        )
+    notes = remarks(sums, settings["seen"], adapts=not settings["dedicated"])
+    seeds = {row["seed"] for source in sources for row in source.provenance}
+    shared = {*context.excerpt.jet_hashes().tolist()} & {*settings.get("marks", ())}
+    if shared or seeds & {*settings["sample_seeds"]}:
+        notes.append("The model was trained on some of these events: they are no fair test.")
+    for note in notes:
+        log.warning("%s", note)
+    return notes
 
 
 def describe(model: ModelFile) -> dict[str, Any]:

@@ -52,6 +52,33 @@ JetsTag = Annotated[
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Parameter(help="Where networks run.")]
 Workers = Annotated[int | None, Parameter(help="Cores to use. Default: all.")]
+Scheduler = Annotated[
+    Any,
+    Parameter(
+        converter=lambda _, tokens: tokens[0].value,
+        n_tokens=1,
+        metavar="ADDRESS",
+        help="Run on this Dask scheduler. From Python, also a Client.",
+    ),
+]
+Systematics = Annotated[
+    Sequence[str],
+    Parameter(
+        show_default=False,
+        help="NAME=scale:0.03, NAME=resolution:0.05, NAME=weight:EXPRESSION or NAME=model:FILE. "
+        "May be repeated.",
+    ),
+]
+Replicas = Annotated[
+    int | None,
+    Parameter(help="Bootstrap replicas, or 0. Default: those in the friends, or else 50."),
+]
+Luminosity = Annotated[
+    str | float | None,
+    Parameter(help="The integrated luminosity, such as 139/fb or 139/fb+-1.7%. A number is /pb."),
+]
+MinPt = Annotated[float, Parameter(help="Fiducial jets have a pT above this, in GeV.")]
+MaxEta = Annotated[float, Parameter(help="Fiducial jets have an |eta| below this.")]
 ChunkSize = Annotated[
     int | None, Parameter(help="Events read at a time. Default: about 20 MB of them.")
 ]
@@ -60,6 +87,7 @@ Steps = Annotated[
 ]
 Seed = Annotated[int, Parameter(help="The seed of the random numbers.")]
 Tag = Annotated[str | None, Parameter(help="X.root gets the friend X.TAG.root.")]
+UnfoldedTag = Annotated[str | None, Parameter(help="Use only the unfolding with this tag.")]
 Overwrite = Annotated[bool, Parameter(help="Replace outputs that exist.")]
 Force = Annotated[
     bool, Parameter(help="Go on although the input is known to differ from the model's training.")
@@ -75,13 +103,11 @@ def check_range(option: str, value: float | None, low: float, high: float = floa
 def check_common(
     seed: int = 0,
     steps: int | None = None,
-    workers: int | None = None,
     chunk_size: int | None = None,
 ) -> None:
     check_range("--seed", seed, 0, 2**32 - 1)
     for option, value in {
         "--steps": steps,
-        "--workers": workers,
         "--chunk-size": chunk_size,
     }.items():
         check_range(option, value, 1)

@@ -1,37 +1,21 @@
 """`unsmear pileup apply`."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
-
-import numpy as np
+from typing import Literal
 
 from unsmear.errors import UnsmearError
-from unsmear.io.friends import write_friend
+from unsmear.io.friends import bookkeeping
 from unsmear.io.layout import IDENTITY
-from unsmear.physics.clustering import DEFAULT_RADIUS, cluster
-from unsmear.physics.kinematics import is_sound, polar, scaled, transverse_sum
-from unsmear.physics.ragged import Array, Events, Ragged
-from unsmear.pileup.data import Crossings, charged_hadron_subtraction
-from unsmear.pileup.puppi import PRESETS
-from unsmear.pileup.softkiller import SoftKiller
+from unsmear.io.source import Source
+from unsmear.physics.clustering import DEFAULT_RADIUS
+from unsmear.physics.ragged import Events
 from unsmear.workflows import options
-from unsmear.workflows.inputs import log, open_inputs, origin
-from unsmear.workflows.outputs import Applied, is_finished, plan_friends
-from unsmear.workflows.particle_inputs import PARTICLE_INPUTS, crossings, particle_origin
-from unsmear.workflows.progress import progress
-
-MIN_JET_PT = 15.0
-_BEYOND = "events with more or fewer vertices than the model has seen"
-
-
-@dataclass(frozen=True)
-class Method:
-    weigh: Callable[[Crossings], Array]
-    provenance: dict[str, Any]
-    vertices: tuple[float, float] = (0, np.inf)  # the range that it is good for
+from unsmear.workflows.inputs import open_inputs, origin
+from unsmear.workflows.outputs import Applied, Friend, is_finished, plan_friends, write_friends
+from unsmear.workflows.parallel import Pool
+from unsmear.workflows.particle_inputs import PARTICLE_INPUTS, particle_origin
+from unsmear.workflows.pileup_methods import Method, classical, learned, warnings
 
 
 def pileup_apply(
@@ -47,6 +31,7 @@ def pileup_apply(
     layout: options.LayoutName = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     chunk_size: options.ChunkSize = None,
     overwrite: options.Overwrite = False,
 ) -> Applied:
@@ -54,17 +39,16 @@ def pileup_apply(
 
     Args:
         data: Files with particles.
-        model: A file from `pileup train`.
+        model: A file from `pileup train`. Default: the shipped model for the files' detector.
         method: A classical method, instead of a model.
         radius: The anti-kT radius of the cleaned jets. Default: the sample's own, or 0.4.
         puppi: PUPPI's settings. Default: pumml for a detector without calorimeters, else cms.
     """
-    options.check_common(workers=workers, chunk_size=chunk_size)
+    options.check_common(chunk_size=chunk_size)
     options.check_range("--radius", radius, 0.05, 2)
-    if bool(model) == bool(method):
-        raise UnsmearError(
-            "Give either --model, with a file from `pileup train`, or --method, such as puppi."
-        )
+    pool = Pool(workers, scheduler)
+    if model and method:
+        raise UnsmearError("Give either --model or --method, not both.")
     if puppi and method != "puppi":
         raise UnsmearError("--puppi chooses settings for --method puppi. Add that, or drop it.")
     sources = open_inputs(data, layout)
@@ -72,68 +56,36 @@ def pileup_apply(
         source.require(PARTICLE_INPUTS, "to remove pileup")
     known = particle_origin(sources)
     if method:
-        chosen = _classical(method, puppi, known)
+        chosen = classical(method, puppi, known)
     else:
-        from unsmear.learn.device import pick_device  # torch takes seconds that PUPPI need not wait
-        from unsmear.pileup.network import Weighter
-        from unsmear.workflows.models import choose_model, describe
+        from unsmear.workflows.models import choose_model  # PUPPI need not wait for torch
 
-        stored = choose_model("pileup", model, known, sources[0], force)
-        weigh = partial(Weighter.load(stored).to(pick_device(device)).weigh, workers=workers)
-        low, high = stored.settings["vertices"]
-        chosen = Method(weigh, {"method": "wotan", **describe(stored)}, (0.8 * low, 1.2 * high))
-    paths = plan_friends(sources, tag or chosen.provenance["method"], output, overwrite)
+        chosen = learned(choose_model("pileup", model, known, sources[0], force), device)
+    tags = [tag or chosen.provenance["method"]] * len(sources)
+    paths = plan_friends(sources, tags, output, overwrite)
 
-    counts: Counter[str] = Counter()
-    with progress("Weighting", sum(source.n_events for source in sources)) as advance:
-
-        def compute(jet_radius: float, events: Events) -> Events:
-            cleaned = _clean(events, chosen, jet_radius, counts)
-            advance(len(events["entry"]))
-            return cleaned
-
-        for source, path in zip(sources, paths, strict=True):
-            names = [*source.present(IDENTITY), *PARTICLE_INPUTS]
-            jet_radius = radius or origin(source).get("jet radius", DEFAULT_RADIUS)
-            provenance = {"kind": "pileup", "inputs": names, "radius": jet_radius}
-            provenance |= {"detector": known.get("detector"), **chosen.provenance}
-            if not overwrite and is_finished(path, source, provenance, {}):
-                advance(source.n_events)
-            else:
-                chunks = source.chunks(names, chunk_size or source.chunk_size(names))
-                write_friend(path, chunks, partial(compute, jet_radius), provenance)
-    notes = []
-    if counts[_BEYOND]:
-        notes.append(f"{counts[_BEYOND]:,} {_BEYOND} may be biased. Train on pileup like theirs.")
-        log.warning("%s", notes[0])
-    del counts[_BEYOND]
-    return Applied(paths, counts, notes)
+    friends = []
+    for source, path in zip(sources, paths, strict=True):
+        jet_radius = radius or origin(source).get("jet radius", DEFAULT_RADIUS)
+        provenance = {"kind": "pileup", "inputs": _inputs(source), "radius": jet_radius}
+        provenance |= {"detector": known.get("detector"), **chosen.provenance}
+        if overwrite or not is_finished(path, source, provenance, {}):
+            size = chunk_size or source.chunk_size(PARTICLE_INPUTS)
+            parts = [(part, jet_radius) for part in source.split(size)]
+            friends.append(Friend(path, provenance, parts, source.n_events))
+    tasks = [part for friend in friends for part in friend.parts]
+    worth = len(tasks) // (12 if method else 4)  # a new process costs as much as that many chunks
+    results = pool.map(partial(_part, chosen, pool.threads_each(worth)), tasks, worth)
+    counts = write_friends(friends, results, "Weighting")
+    return Applied(paths, counts, warnings(counts))
 
 
-def _classical(method: str, puppi: str | None, known: dict[str, Any]) -> Method:
-    ideal = "detector" in known and not known["detector"]["card"].get("ecal")
-    preset = puppi or ("pumml" if ideal else "cms")
-    options.check_choice("--puppi", preset, PRESETS)
-    methods = {
-        "puppi": Method(PRESETS[preset], {"method": "puppi", "settings": preset}),
-        "softkiller": Method(SoftKiller(), {"method": "softkiller"}),
-        "chs": Method(charged_hadron_subtraction, {"method": "chs"}),
-    }
-    options.check_choice("--method", method, methods)
-    return methods[method]
+def _inputs(source: Source) -> list[str]:
+    return [*source.present(IDENTITY), *PARTICLE_INPUTS]
 
 
-def _clean(events: Events, method: Method, radius: float, counts: Counter[str]) -> Events:
-    data, everything = crossings(events), events["PFCands"]
-    weight = np.zeros(everything.size, np.float32)
-    weight[is_sound(everything)] = sound = method.weigh(data)
-    kept = scaled(data.particles, sound)
-    low, high = method.vertices
-    counts["particles"] += everything.size
-    counts["not finite or without positive pT, with weight 0"] += everything.size - len(sound)
-    counts[_BEYOND] += int(np.sum((data.vertices < low) | (data.vertices > high)))
-    return {
-        "Cand": Ragged(everything.offsets, {"weight": weight}),
-        "CleanJet": cluster(kept, radius, MIN_JET_PT),
-        **polar("CleanMET", -transverse_sum(kept)),
-    }
+def _part(method: Method, threads: int, task: tuple[Source, float]) -> tuple[Events, Counter[str]]:
+    source, radius = task
+    (events,) = source.chunks(_inputs(source), source.n_events or 1)
+    cleaned, counts = method.clean(events, radius, threads)
+    return bookkeeping(events, _inputs(source)) | cleaned, counts

@@ -1,76 +1,113 @@
 """`unsmear report`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from math import isclose
 from pathlib import Path
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from unsmear.errors import UnsmearError
 from unsmear.io.atomic import atomic, check_output
-from unsmear.io.friends import find_friends
-from unsmear.io.source import Source
-from unsmear.plot.figures import style
-from unsmear.plot.page import Section, figures, render
-from unsmear.results.comparison import Comparison
+from unsmear.physics.observables import MAX_ETA, MIN_PT
+from unsmear.plot.gallery import gallery
+from unsmear.plot.looks import style
+from unsmear.plot.page import Section, render
 from unsmear.results.tables import as_text, closure_table
+from unsmear.results.verdicts import Findings
 from unsmear.workflows import options
-from unsmear.workflows.compare import add_cross_check, check_friends, compare, has
-from unsmear.workflows.inputs import open_inputs, origin
+from unsmear.workflows.compare import Compared, compare
+from unsmear.workflows.parallel import Pool
+from unsmear.workflows.request import Request
+from unsmear.workflows.study import Study, open_studies
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Report:
     """The page, and each sample's entry of metrics.json."""
 
     page: Path
     samples: list[dict[str, Any]]
 
-    def __str__(self) -> str:
-        tables = [f"{s['title']}\n{as_text(closure_table(s['levels']))}\n" for s in self.samples]
-        return "\n".join([*tables, f"Report: {self.page}"])
+    def __repr__(self) -> str:
+        lines = []
+        for sample in self.samples:
+            lines += [sample["title"], as_text(closure_table(sample["levels"]))]
+            for tag, where in sample["validation"].items():
+                results = (f"{v['test']} {v['result']}" for v in where["these files"])
+                lines.append(f"Validation of {tag}: {', '.join(results).lower()}.")
+            lines.append("")
+        return "\n".join([*lines, f"Report: {self.page}"])
 
 
 def report(
     files: options.Files,
     output: options.Output,
     *,
+    tag: options.UnfoldedTag = None,
+    min_pt: options.MinPt = MIN_PT,
+    max_eta: options.MaxEta = MAX_ETA,
+    luminosity: options.Luminosity = None,
+    systematic: options.Systematics = (),
+    replicas: options.Replicas = None,
     mix: options.Mix = None,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
+    device: options.Device = "auto",
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     chunk_size: options.ChunkSize = None,
     overwrite: options.Overwrite = False,
 ) -> Report:
-    """Plot truth, detector and corrected jets, and measure how close they are.
+    """Plot truth, detector and corrected jets with their uncertainties, and validate them.
 
     Args:
         files: Event files; their friends are found by name. They count as one sample, except
             that collision data and each detector get a section of their own.
         output: The folder for the plots, metrics.json and index.html.
     """
-    options.check_common(chunk_size=chunk_size)
-    folder, groups = Path(output), _samples(open_inputs(files, layout, mix))
+    pool, folder = Pool(workers, scheduler), Path(output)
+    request = Request.of(
+        (min_pt, max_eta), luminosity, systematic, replicas, pool, device, chunk_size
+    )
     for name in ("index.html", "metrics.json"):
         check_output(folder / name, overwrite)
-    measured = [_measure(sources, friends, chunk_size) for sources in groups]
+    studies = open_studies(files, mix, layout, friends, tag)
+    if (tag or systematic or replicas) and not any(study.unfolded_tags for study in studies):
+        raise UnsmearError(
+            f"{studies[0].title} has no {tag or 'unfolded'!r} friend, which --tag, --systematic "
+            "and --replicas are for. Run `unsmear unfold apply` first."
+        )
+    measured = [_measure(study, request) for study in studies]
 
     sections, samples = [], []
-    for number, (sources, (comparison, notes)) in enumerate(zip(groups, measured, strict=True), 1):
-        more = f" and {len(sources) - 1} more" if len(sources) > 1 else ""
+    for number, (study, (compared, findings, notes)) in enumerate(
+        zip(studies, measured, strict=True), 1
+    ):
         sample: dict[str, Any] = {
-            "title": f"{Path(sources[0].location.file).name}{more}",
-            "files": [str(source) for source in sources],
-            "events": sum(source.n_events for source in sources),
+            "title": study.title,
+            "files": [str(source) for source in study.data],
+            "events": sum(source.n_events for source in study.data),
             "notes": notes,
         }
-        levels = comparison.metrics()
-        plots = _draw(comparison, folder, f"sample{number}_" if len(groups) > 1 else "", overwrite)
-        table, has_truth = closure_table(levels), comparison.truth is not None
-        sections.append(Section(**sample, has_truth=has_truth, table=table, plots=plots))
-        samples.append({**sample, "levels": levels})
+        levels = compared.jets.metrics()
+        for level, resolution in compared.performance.met_resolutions().items():
+            levels[level]["met_resolution"] = resolution
+        figures = gallery(
+            compared.jets, compared.leading, compared.performance, findings, request.luminosity
+        )
+        plots = _save(figures, folder, f"sample{number}_" if len(studies) > 1 else "", overwrite)
+        table, has_truth = closure_table(levels), compared.jets.truth is not None
+        sections.append(
+            Section(**sample, has_truth=has_truth, table=table, findings=findings, plots=plots)
+        )
+        sample |= {"levels": levels, "measurements": {}, "validation": {}}
+        for name, found in findings.items():
+            sample["measurements"][name], sample["validation"][name] = found.as_json()
+        samples.append(sample)
     # JSON has no NaN, so what could not be measured becomes null.
     metrics = json.loads(json.dumps(samples), parse_constant=lambda _: None)
     text = json.dumps({"format_version": FORMAT_VERSION, "samples": metrics}, indent=1)
@@ -80,41 +117,32 @@ def report(
     return Report(folder / "index.html", samples)
 
 
-def _samples(sources: Sequence[Source]) -> list[list[Source]]:
-    samples: dict[str, list[Source]] = {}
-    for source in sources:
-        key = [origin(source), source.layout_name, has(source, "Jet"), has(source, "GenJet")]
-        samples.setdefault(json.dumps(key), []).append(source)
-    return list(samples.values())
-
-
-def _measure(
-    sources: Sequence[Source], folder: options.PathLike | None, chunk_size: int | None
-) -> tuple[Comparison, list[str]]:
-    friends = [find_friends(source, folder) for source in sources]
-    if folder and not friends[0]:
-        raise UnsmearError(f"{folder} holds no friend of {sources[0]}. Check --friends.")
-    check_friends(sources, friends)
-    for source, found in zip(sources, friends, strict=True):
-        for friend in found.values():
-            if not isclose(friend.provenance[0].get("weight_scale", source.scale), source.scale):
-                raise UnsmearError(
-                    f"{friend} was unfolded in another mixture. Give the same --mix."
-                )
-    comparison = compare(sources, friends, chunk_size)
-    rows = [row for found in friends for friend in found.values() for row in friend.provenance]
-    notes = list(dict.fromkeys(note for row in rows for note in row.get("notes", [])))
+def _measure(study: Study, request: Request) -> tuple[Compared, dict[str, Findings], list[str]]:
+    compared, findings = compare(study, request.region, request.pool, request.chunk_size), {}
+    rows = [
+        row for found in study.friends for friend in found.values() for row in friend.provenance
+    ]
+    notes = [note for row in rows for note in row.get("notes", [])]
     if not rows:
         notes.append(
             "No friends were found. If they are in another folder, name it with --friends."
         )
-    return comparison, notes + add_cross_check(comparison, friends[0])
+    if study.backgrounds:
+        notes.append(f"Subtracted at every level: {', '.join(b.name for b in study.backgrounds)}.")
+    for tag in study.unfolded_tags:
+        from unsmear.workflows.unfolded import examine, open_unfolded  # imports torch
+
+        findings[tag], more = examine(open_unfolded(study, tag), compared.jets, request)
+        notes += more
+    return compared, findings, list(dict.fromkeys(notes))
 
 
-def _draw(comparison: Comparison, folder: Path, prefix: str, overwrite: bool) -> dict[str, str]:
+def _save(
+    figures: Iterable[tuple[str, str, Figure]], folder: Path, prefix: str, overwrite: bool
+) -> dict[str, str]:
     captions = {}
     with style():
-        for name, caption, figure in figures(comparison):
+        for name, caption, figure in figures:
             captions[prefix + name] = caption
             for suffix in ("png", "pdf"):
                 path = folder / f"{prefix}{name}.{suffix}"

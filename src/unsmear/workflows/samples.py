@@ -24,20 +24,22 @@ def mixed(samples: Samples, mix: str | None) -> list[Source]:
         return [source for sources in samples.values() for source in sources]
     if mix == BY_CROSS_SECTION:
         targets, in_pb = (
-            {name: _cross_section(name, files) for name, files in samples.items()},
+            {name: cross_section(name, files, "--mix") for name, files in samples.items()},
             True,
         )
     else:
         targets, in_pb = _parse(mix, samples)
-    scaled = []
-    for name, sources in samples.items():
-        total = sum(_generated_weight(source) if in_pb else _weight(source) for source in sources)
-        if not total > 0:
-            raise UnsmearError(
-                f"The weights of sample {name!r} add up to {total:g}: it cannot be mixed."
-            )
-        scaled += [replace(source, scale=targets[name] / total) for source in sources]
-    return scaled
+    return [s for name in samples for s in normalised(name, samples[name], targets[name], in_pb)]
+
+
+def normalised(name: str, sources: Sequence[Source], target: float, whole: bool) -> list[Source]:
+    """With weights that add up to `target`: those before any skim if `whole`, else those here."""
+    total = sum(_generated_weight(source) if whole else _weight(source) for source in sources)
+    if not total > 0:
+        raise UnsmearError(
+            f"The weights of sample {name!r} add up to {total:g}: it cannot be normalised."
+        )
+    return [replace(source, scale=float(target / total)) for source in sources]
 
 
 def _parse(mix: str, samples: Samples) -> tuple[dict[str, float], bool]:
@@ -74,13 +76,13 @@ def _generated_weight(source: Source) -> float:
     return float(runs["genEventSumw"].sum()) if "genEventSumw" in runs else _weight(source)
 
 
-def _cross_section(name: str, sources: Sequence[Source]) -> float:
+def cross_section(name: str, sources: Sequence[Source], option: str) -> float:
     """The mean of the files' estimates, by their sums of weights. Cross sections never add."""
     runs = [read_runs(source.location) for source in sources]
     for source, run in zip(sources, runs, strict=True):
         if "crossSection" not in run:
             raise UnsmearError(
-                f"{source} records no cross section. Give it as --mix {name}=VALUEpb."
+                f"{source} records no cross section. Give it as {option} {name}=VALUEpb."
             )
     estimates, weights = (
         np.concatenate([r[k] for r in runs]) for k in ("crossSection", "genEventSumw")

@@ -1,28 +1,32 @@
 """`unsmear unfold apply`."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from cyclopts import Parameter
 
-from unsmear.io.friends import write_friend
-from unsmear.learn.device import pick_device
-from unsmear.physics.kinematics import is_sound, squared_mass
+from unsmear.errors import UnsmearError
+from unsmear.io.friends import bookkeeping
+from unsmear.physics.kinematics import squared_mass
 from unsmear.physics.ragged import Events, Ragged
-from unsmear.unfold.model import Unfolder
-from unsmear.unfold.novelty import remarks
-from unsmear.unfold.sampler import Sampler
 from unsmear.workflows import options
-from unsmear.workflows.inputs import log
-from unsmear.workflows.jet_inputs import JetInput
-from unsmear.workflows.models import choose_model, describe
-from unsmear.workflows.outputs import Applied, is_finished, plan_friends
-from unsmear.workflows.progress import progress
+from unsmear.workflows import variations as plans
+from unsmear.workflows.amounts import parse_luminosity
+from unsmear.workflows.backgrounds import Background, open_backgrounds
+from unsmear.workflows.inputs import common_origin
+from unsmear.workflows.jet_inputs import JetInput, open_data
+from unsmear.workflows.models import choose_model, describe, warnings
+from unsmear.workflows.outputs import Applied, Friend, is_finished, plan_friends, write_friends
+from unsmear.workflows.parallel import Pool
 from unsmear.workflows.selection import rejections
-from unsmear.workflows.unfold_context import load_context, measure_context, open_data
-
-NOT_UNFOLDED = 2
+from unsmear.workflows.survey import survey
+from unsmear.workflows.unfold_context import load_context
+from unsmear.workflows.unfolding import Unfolding, as_branches
 
 
 def unfold_apply(
@@ -34,12 +38,19 @@ def unfold_apply(
     seed: options.Seed = 0,
     jets: options.JetsTag = None,
     context: options.PathLike | None = None,
+    variations: bool = False,
+    systematic: options.Systematics = (),
+    replicas: options.Replicas = None,
+    background: Annotated[options.Files, Parameter(metavar="[NAME=]FILE")] = (),
+    normalise: str | None = None,
+    luminosity: options.Luminosity = None,
     mix: options.Mix = None,
     force: options.Force = False,
     layout: options.LayoutName = None,
     friends: options.FriendsFolder = None,
     device: options.Device = "auto",
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     chunk_size: options.ChunkSize = None,
     overwrite: options.Overwrite = False,
 ) -> Applied:
@@ -49,71 +60,86 @@ def unfold_apply(
         data: The files of one data set.
         model: A file from `unfold train`. Default: the shipped model, for atlas-jets.
         context: A file from `unfold context`. Default: the context of the files given here.
+        variations: Also store the replicas and every other variation, to bin them later.
+        background: Simulated background to subtract. Each name is one sample.
+        normalise: Each background's expected events or cross section, as in w=2500+-10%,z=60pb.
+            Default: the cross section in its files, times --luminosity.
     """
-    options.check_common(seed=seed, workers=workers, chunk_size=chunk_size)
+    options.check_common(seed=seed, chunk_size=chunk_size)
+    pool = Pool(workers, scheduler)
     files, origin = open_data(data, jets, layout, friends, mix)
     sources = [file.source for file in files]
     stored = choose_model("unfold", model, origin, sources[0], force)
-    unfolder = Unfolder.load(stored).to(pick_device(device))
-    tag = tag or (f"{jets}-unfolded" if jets else "unfolded")
-    paths = plan_friends(sources, tag, output, overwrite)
-
-    whole = load_context(Path(context), origin) if context else measure_context(files, chunk_size)
-    notes = remarks(
-        whole.sums if unfolder.uses_met else whole.sums.without_met(),
-        stored.settings["seen"],
-        adapts=not stored.settings["dedicated"],
+    backgrounds = open_backgrounds(
+        background, normalise, parse_luminosity(luminosity), layout, sources
     )
-    if {row["seed"] for s in sources for row in s.provenance} & {*stored.settings["sample_seeds"]}:
-        notes.append("These events have a seed of the model's training: they are no fair test.")
-    for note in notes:
-        log.warning("%s", note)
+    files += [JetInput.open(s, jets, friends, b.name) for b in backgrounds for s in b.sources]
+    common_origin([file.origin for file in files], [file.source for file in files])
 
-    sampler = Sampler(unfolder, whole, seed, workers)
-    counts: Counter[str] = Counter()
-    with progress("Unfolding", sum(source.n_events for source in sources)) as advance:
+    systematics = plans.parse_systematics(systematic, (*plans.SHIFTS, "model"))
+    if context and (backgrounds or any(v.change.startswith(plans.SHIFTS) for v in systematics)):
+        raise UnsmearError(
+            "Backgrounds and shifts change the context, so they need all files in one run. Leave "
+            "out --context; --scheduler spreads that run over a cluster."
+        )
+    if replicas is not None and not variations:
+        raise UnsmearError("--replicas says how many --variations stores. Add that, or drop it.")
+    drawn = plans.replicas_of(replicas, stored, storing=True) if variations else []
+    sizes = {b.name: b.uncertainty for b in backgrounds}
+    planned = [*drawn, *plans.of_model(stored), *plans.of_backgrounds(sizes), *systematics]
+    plans.check_names(planned)
+    planned = planned if variations else systematics
 
-        def compute(file: JetInput, events: Events) -> Events:
-            unfolded = _unfold(sampler, file, events)
-            counts.update(_count(file, events, unfolded))
-            advance(len(unfolded))
-            return {"UnfoldedJet": unfolded}
+    tag = tag or (f"{jets}-unfolded" if jets else "unfolded")
+    tags = [f"{tag}-background" if file.background else tag for file in files]
+    paths = plan_friends([file.source for file in files], tags, output, overwrite)
+    if context:
+        whole = load_context(Path(context), origin, len(drawn))
+    else:
+        whole = survey(files, pool, chunk_size, len(drawn))
+    notes = warnings(stored, whole.context, sources, subtracted=bool(backgrounds))
 
-        for file, path in zip(files, paths, strict=True):
-            provenance = {
-                "kind": "unfolded",
-                "inputs": file.inputs,
-                "jets": jets,
-                "seed": seed,
-                "weight_scale": file.source.scale,
-                "detector": origin.get("detector"),
-                **describe(stored),
-                "context_hash": whole.sums.hash,
-                "notes": notes,
-            }
-            if not overwrite and is_finished(path, file.source, provenance, file.upstream):
-                advance(file.source.n_events)
-            else:
-                write_friend(path, file.chunks(chunk_size), partial(compute, file), provenance)
+    shared: dict[str, Any] = {"kind": "unfolded", "jets": jets, "seed": seed, **describe(stored)}
+    shared |= {"detector": origin.get("detector"), "context_hash": whole.context.sums.hash}
+    shared |= {"notes": notes, "variations": [asdict(variation) for variation in planned]}
+    missing = []
+    for file, path in zip(files, paths, strict=True):
+        provenance = {**shared, "inputs": file.inputs, "weight_scale": file.source.scale}
+        if file.background:
+            provenance["background"] = file.background
+        elif backgrounds:
+            provenance["data_events"] = sum(source.n_events for source in sources)
+            provenance["backgrounds"] = [_record(b, files, paths, path) for b in backgrounds]
+        if overwrite or not is_finished(path, file.source, provenance, file.upstream):
+            parts = file.split(chunk_size, len(planned))
+            missing.append(Friend(path, provenance, parts, file.source.n_events))
+
+    unfolding = Unfolding(stored, files, whole, planned, seed, pool, device, chunk_size)
+    tasks = [part for friend in missing for part in friend.parts]
+    compute = partial(_part, unfolding, pool.threads_each(len(tasks)))
+    counts = write_friends(missing, pool.map(compute, tasks, len(tasks), threads=True), "Unfolding")
     return Applied(paths, counts, notes)
 
 
-def _unfold(sampler: Sampler, file: JetInput, events: Events) -> Ragged:
-    """One row for each input jet; the unsound and rejected ones are zeros with status 2."""
-    jets = file.selected_jets(events)
-    unfolded = sampler(file.observed(events))
-    sound = is_sound(jets)
-    columns = {name: np.zeros(jets.size, values.dtype) for name, values in unfolded.columns.items()}
-    columns["status"][:] = NOT_UNFOLDED
-    for name, values in columns.items():
-        values[sound] = unfolded[name]
-    return Ragged(jets.offsets, columns)
+def _record(
+    background: Background, files: Sequence[JetInput], paths: Sequence[Path], beside: Path
+) -> dict[str, Any]:
+    own = [p for file, p in zip(files, paths, strict=True) if file.background == background.name]
+    return background.record(own, beside.parent)
+
+
+def _part(unfolding: Unfolding, threads: int, part: JetInput) -> tuple[Events, Counter[str]]:
+    events = part.read()
+    found = unfolding(part, events, threads)
+    counts = Counter(_count(part, events, found[""].jets))
+    return bookkeeping(events, part.inputs) | as_branches(found), counts
 
 
 def _count(file: JetInput, events: Events, unfolded: Ragged) -> dict[str, int]:
     inside, beyond, _ = np.bincount(unfolded["status"], minlength=3).tolist()
     counts = {
         "jets": unfolded.size,
+        "of backgrounds": unfolded.size * bool(file.background),
         "unfolded": inside + beyond,
         "unfolded beyond the training range": beyond,
         **rejections(file.source, file.jets(events), events),
