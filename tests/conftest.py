@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import toys
+from filelock import FileLock
 from hypothesis import settings
 
 import unsmear
@@ -31,41 +32,54 @@ def root_bin():
 
 @pytest.fixture(scope="session")
 def store(tmp_path_factory):
-    return tmp_path_factory.mktemp("samples")
+    """`store(name, make)` is a file that `make(path)` writes once for all workers of a run."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def once(name, make):
+        with FileLock(folder / f"{name}.lock"):
+            if not (folder / name).exists():
+                make(folder / name)
+        return folder / name
+
+    return once
 
 
 @pytest.fixture(scope="session")
 def ttbar(store):
-    return unsmear.generate("ttbar", 2000, store / "ttbar.root", seed=1).path
+    return store("ttbar.root", lambda path: unsmear.generate("ttbar", 2000, path, seed=1))
 
 
-def _scalar(path, events, pileup, seed):
+def _scalar(events, pileup, seed):
     options = {"detector": "ideal-particles", "pool_size": 600, "seed": seed}
-    return unsmear.generate("scalar", events, path, pileup=pileup, **options).path
+    return lambda path: unsmear.generate("scalar", events, path, pileup=pileup, **options)
 
 
 @pytest.fixture(scope="session")
 def noisy(store):
-    return _scalar(store / "noisy.root", 40, 140, seed=2)
+    return store("noisy.root", _scalar(40, 140, seed=2))
 
 
 @pytest.fixture(scope="session")
 def clean(store):
-    return _scalar(store / "clean.root", 400, 0, seed=3)
+    return store("clean.root", _scalar(400, 0, seed=3))
 
 
 @pytest.fixture(scope="session")
 def crowded(store):
     """Test events at mu = 140, with a pileup pool of their own."""
-    return _scalar(store / "crowded.root", 150, 140, seed=4)
+    return store("crowded.root", _scalar(150, 140, seed=4))
 
 
 @pytest.fixture(scope="session")
 def weighter(store, noisy, clean):
-    return unsmear.pileup_train(noisy=noisy, clean=clean, output=store / "pileup", steps=300).path
+    return store(
+        "pileup",
+        lambda path: unsmear.pileup_train(noisy=noisy, clean=clean, output=path, steps=300),
+    )
 
 
 @pytest.fixture(scope="session")
 def toy_model(store):
-    training = toys.write(store / "toy.root", toys.smeared_events(60_000, seed=1))
-    return unsmear.unfold_train(training, store / "toy", steps=700).path
+    training = store("toy.root", lambda path: toys.write(path, toys.smeared_events(60_000, seed=1)))
+    return store("toy", lambda path: unsmear.unfold_train(training, path, steps=700))

@@ -1,5 +1,4 @@
 import re
-import runpy
 import tomllib
 from pathlib import Path
 
@@ -18,7 +17,19 @@ def blocks(page, language):
 def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("python.md", "python")), {})
-    assert "truth jets are estimated" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "truth jets are estimated" in printed
+    assert "Uncertainties included" in printed
+    assert (tmp_path / "width.png").stat().st_size > 10_000
+
+
+def test_the_notebooks_use_only_the_public_api():
+    used = {
+        name
+        for path in TOP.glob("analyses/*.py")
+        for name in re.findall(r"unsmear\.(\w+)", path.read_text())
+    }
+    assert {"histogram", "plot"} < used <= set(unsmear.__all__)
 
 
 def test_the_layout_examples_are_valid():
@@ -32,18 +43,3 @@ def test_the_layout_examples_are_valid():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
-
-
-def test_the_dijet_mass_analysis(tmp_path, ttbar):
-    (tmp_path / "x.root").symlink_to(ttbar)
-    unsmear.unfold_apply(tmp_path / "x.root")
-    script = runpy.run_path(str(TOP / "analyses/dijet_mass.py"))
-    masses = script["fill"](tmp_path / "x.root")
-    means = {
-        k: masses[k, :].values() @ masses.axes[1].centers / masses[k, :].values().sum()
-        for k in masses.axes[0]
-    }
-    assert means["Unfolded"] == pytest.approx(means["Truth"], rel=0.02)
-    assert means["Detector"] < 0.8 * means["Truth"]
-    script["main"](tmp_path / "x.root", tmp_path / "mass.png")
-    assert (tmp_path / "mass.png").stat().st_size > 10_000

@@ -24,3 +24,16 @@ def test_excess_mass_costs_something():
     points = torch.tensor([[0.0], [1.0], [0.0], [1.0]])
     masses = torch.tensor([[1.0, 1, -1, -1], [2, 2, -1, -1]])
     assert sliced_distance(points, masses, torch.ones(1, 1)).tolist() == [0, 1]
+
+
+@given(st.integers(0, 1000))
+def test_the_padded_distance_is_pots_with_the_padding_written_out(seed):
+    rng = np.random.default_rng(seed)
+    a, b, count = rng.normal(size=(7, 3)), rng.normal(size=(5, 3)), rng.integers(1, 4, 7)
+    directions = rng.normal(size=(3, 4))
+    directions /= np.linalg.norm(directions, axis=0)
+    many = np.repeat(a, count, axis=0)
+    padded = np.vstack([b, np.zeros((len(many) - len(b), 3))])
+    expected = len(many) * ot.sliced_wasserstein_distance(many, padded, projections=directions) ** 2
+    found = padded_distance(*map(torch.tensor, (a, 1.0 * count, b, directions)))
+    assert found.item() == pytest.approx(expected)

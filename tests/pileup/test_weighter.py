@@ -129,3 +129,39 @@ def test_event_weights_count_in_training(tmp_path, noisy, clean):
         unsmear.pileup_train(
             noisy=noisy, clean=write(tmp_path / "x.root", events | weights), output=tmp_path / "m"
         )
+
+
+def test_the_shipped_model_is_chosen_by_the_detector_and_beats_puppi_in_met(tmp_path):
+    path = unsmear.generate(
+        "ttbar", 60, tmp_path / "x.root", pileup=100, pool_size=400, seed=5
+    ).path
+    (made,) = unsmear.inspect(unsmear.pileup_apply(path).friends[0]).files.values()
+    assert made["model"] == "pileup-cms-particles.safetensors"
+    unsmear.pileup_apply(path, method="puppi")
+    events = unsmear.load(path)
+    ours, puppi = (np.median((events[t].CleanMET - events.GenMET).pt) for t in ("wotan", "puppi"))
+    assert ours < 0.9 * puppi
+    forward = (abs(events.PFCands.eta) > 4) & (events.PFCands.hardFraction == 0)
+    assert ak.mean(events.wotan.Cand.weight[forward]) < 0.05  # no tracks to lean on there
+    with pytest.raises(UnsmearError, match=r"no model ships.*pileup train"):
+        unsmear.pileup_apply(write(tmp_path / "bare.root", observed(path, 2)))
+
+
+@pytest.mark.parametrize("recipe", ["paper", "total"])
+def test_the_papers_recipes_learn_to_keep_hard_neutrals(tmp_path, noisy, clean, recipe):
+    if recipe == "total":
+        with pytest.raises(UnsmearError, match="same hard events"):
+            unsmear.pileup_train(noisy=noisy, clean=clean, output=tmp_path / "m", recipe=recipe)
+        options = {"detector": "ideal-particles", "seed": 2}
+        clean = unsmear.generate("scalar", 40, tmp_path / "twin.root", **options).path
+    model = unsmear.pileup_train(
+        noisy=noisy, clean=clean, output=tmp_path / "m", recipe=recipe, steps=80
+    )
+    events = {name: values[:10] for name, values in read(noisy).items()}
+    weight = apply(tmp_path, "x.root", events, model=model.path)["Cand_weight"]
+    neutral, hard = events["PFCands_vertex"] < 0, events["PFCands_hardFraction"] == 1
+    kept = [
+        ak.sum((weight * events["PFCands_pt"])[chosen]) / ak.sum(events["PFCands_pt"][chosen])
+        for chosen in (neutral & hard, neutral & ~hard)
+    ]
+    assert kept[0] > 0.5 > 0.1 > kept[1]

@@ -175,7 +175,7 @@ def test_bad_model_files(tmp_path, ttbar):
     model.write_bytes(MODEL.read_bytes().replace(b'format_version\\": 1', b'format_version\\": 2'))
     with pytest.raises(UnsmearError, match="newer format"):
         unsmear.unfold_apply(ttbar, model=model, output=tmp_path)
-    assert MODEL.stat().st_size < 2e6
+    assert max(path.stat().st_size for path in SHIPPED.iterdir()) < 2e6
 
 
 def test_cleaned_jets_can_be_trained_on_and_unfolded(tmp_path, crowded):

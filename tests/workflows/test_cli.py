@@ -7,10 +7,12 @@ from unsmear.cli.main import main
 
 
 def test_the_demo_leaves_samples_friends_and_a_report(tmp_path, capsys):
-    assert main(["demo", "-o", str(tmp_path), "--size", "0.01"]) == 0
+    assert main(["demo", "-o", str(tmp_path), "--size", "0.01", "--train"]) == 0
     names = {path.name for path in tmp_path.iterdir()}
     assert {"ttbar.root", "ttbar.unfolded.root", "scalar.wotan.root", "scalar.puppi.root"} < names
     assert {"index.html", "metrics.json", "sample1_pt.png", "sample2_mass_response.pdf"} < names
+    of_pileup = ["leading_pt", "leading_mass_response", "resolution_mu", "met", "width", "event"]
+    assert {f"sample2_{name}.png" for name in of_pileup} < names
     printed = capsys.readouterr().out
     assert all(
         word in printed for word in ("W1 pT", "unfolded", "wotan", str(tmp_path / "index.html"))

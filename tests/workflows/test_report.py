@@ -9,6 +9,11 @@ import unsmear
 from unsmear import UnsmearError
 
 SPECTRA = ["pt", "eta", "phi", "mass", "recoil"]
+OF_UNFOLDING = [
+    f"unfolded_{name}_{view}"
+    for name in ("pt", "mass")
+    for view in ("uncertainties", "correlations", "migrations")
+]
 
 
 def plots(folder, suffix):
@@ -18,8 +23,9 @@ def plots(folder, suffix):
 def test_the_report_has_every_plot_and_the_right_numbers(tmp_path, ttbar):
     path = shutil.copy(ttbar, tmp_path / "<script>$a^$.root")
     friend = unsmear.unfold_apply(path).friends[0]
-    page = unsmear.report(path, tmp_path / "out").page
-    expected = {*SPECTRA, "pt_response", "mass_response"}
+    done = unsmear.report(path, tmp_path / "out")
+    page = done.page
+    expected = {*SPECTRA, *OF_UNFOLDING, "pt_response", "mass_response"}
     assert plots(page.parent, "png") == plots(page.parent, "pdf") == expected
     assert all(f'src="{name}.png"' in page.read_text() for name in expected)
     assert "<script>" not in page.read_text()
@@ -40,6 +46,12 @@ def test_the_report_has_every_plot_and_the_right_numbers(tmp_path, ttbar):
         "ratio_deviation",
     }
     assert -0.37 < levels["detector"]["response"]["pt"]["bias"] < -0.33
+    verdicts = done.samples[0]["validation"]["unfolded"]["these files"]
+    assert [v["result"] for v in verdicts[:4]] == ["passed"] * 4
+    measured = done.samples[0]["measurements"]["unfolded"]
+    assert list(measured["mass"]["errors"]) == ["statistics of the data", "dependence on the prior"]
+    assert (measured["mass"]["corrected"], measured["recoil"]["corrected"]) == (True, False)
+    assert "Not evaluated: statistics of the simulation" in page.read_text()
     with pytest.raises(UnsmearError, match="--overwrite"):
         unsmear.report(path, tmp_path / "out")
 
@@ -50,7 +62,7 @@ def test_without_truth_it_shows_the_spectra(tmp_path, toy_model, n_events):
     path = toys.write(tmp_path / "x.root", events)
     unsmear.unfold_apply(path, model=toy_model)
     done = unsmear.report(path, tmp_path / "out")
-    assert plots(done.page.parent, "png") == set(SPECTRA)
+    assert plots(done.page.parent, "png") == {*SPECTRA, *OF_UNFOLDING}
     expected = (toys.flat(events["Jet_pt"]) > 30).sum()
     assert done.samples[0]["levels"]["detector"] == {"fiducial_jets": expected}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from unsmear.physics.ragged import KINEMATICS, Array, Ragged
 from unsmear.unfold.data import Observed
-from unsmear.unfold.sums import Sums, Surroundings
+from unsmear.unfold.sums import LOG_PT, Sums, Surroundings
 
 EXCERPT_JETS = 300_000
 
@@ -41,6 +41,21 @@ class Context:
     def marks(self) -> list[int]:
         """The hashes of a few events, by which another data set can be seen to share them."""
         return self.excerpt.take(np.arange(min(32, len(self.excerpt.jets)))).jet_hashes().tolist()
+
+    def refilled(self, threshold: float, factor: float) -> "Context":
+        """After all jets grew by `factor`, with stand-ins for those that would have crossed it.
+
+        A file holds nothing below its threshold, and the gap would read as a dip in the spectrum.
+        """
+        jets, around = self.excerpt.jets, Surroundings.of(self.excerpt)
+        if factor <= 1 or jets.pt.min(initial=np.inf) < 0.999 * threshold * factor:
+            return self
+        first = jets.pt < threshold * factor**2
+        pt, weight = jets.pt[first] / factor, self.excerpt.weight
+        moved = (pt, LOG_PT.position(np.log(pt)), around.column[first], around.traits[first])
+        share = self.sums.variance.sum() / ((weight**2) @ jets.counts or 1)
+        gap = Sums.of(Surroundings(around.event[first], 0 * weight, *moved), share * weight)
+        return replace(self, sums=self.sums + replace(gap, variance=gap.variance / (share or 1)))
 
     def without_met(self) -> "Context":
         return Context(self.sums.without_met(), self.excerpt.without_met())

@@ -94,7 +94,9 @@ def _processes(width: int, function: Callable[..., Any]) -> Iterator[tuple[Submi
     """
     threads = str(max(1, loky.cpu_count() // width))
     names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-    executor = loky.get_reusable_executor(width, timeout=30, env=dict.fromkeys(names, threads))
+    # Importing torch would look like a leak to loky, which then restarts the worker and warns.
+    env = dict.fromkeys(names, threads) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
+    executor = loky.get_reusable_executor(width, timeout=30, env=env)
     try:
         yield partial(executor.submit, function), lambda: 3 * width
     except BaseException as error:

@@ -57,6 +57,8 @@ class Unfolding:
                 elif kind in (*SHIFTS, "background"):
                     changed = [self._changed(file, variation) for file in files]
                     context = survey(changed, pool, chunk_size).context
+                    if kind == "scale":
+                        context = context.refilled(self._threshold, 1 + float(value))
                 elif kind == "member":
                     unfolder = Unfolder.load(stored, value)
                 elif kind == "model":

@@ -17,11 +17,11 @@ from unsmear.unfold.data import Simulated
 from unsmear.unfold.model import Unfolder
 from unsmear.unfold.sampler import Sampler
 
-MAX_JETS = 60_000
+MAX_JETS = 40_000
 TESTS = ("Closure", "Stress test", "Bottom line", "Calibration")
 _MIN_JETS = 1000
-_REPLICAS = 12
-_BINS = 8
+_REPLICAS = 24
+_BINS = 6
 
 
 def validate(
@@ -108,7 +108,7 @@ def _tallies(
 def _bottom_line(sample: Simulated, tilted: Simulated, plain: Tally, stressed: Tally) -> Verdict:
     """In jet pT. The detector's chi-square takes all its jets, as the unfolding does."""
     jets, n = sample.observed.jets, len(plain.totals) // 3
-    edges = np.unique(np.quantile(jets.pt, np.linspace(0, 1, 2 * _BINS + 1)))
+    edges = np.unique(np.quantile(jets.pt, np.linspace(0, 1, 4 * _BINS + 1)))
     binning = Binning.between(USUAL.observables["pt"], edges)
     everything = {"unfolded": Varied(jets, np.ones(len(sample)))}
     before, after = (tally(binning, s.observed.weight, everything) for s in (sample, tilted))
