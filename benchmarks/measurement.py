@@ -102,8 +102,12 @@ class Study:
         closure_header()
         for process, tolerance in (("ttbar", 0.02), ("dijet", 0.02), ("graviton", 0.05)):
             found = spectra(ATLAS, self.load(f"test/{process}"))
-            closure_row(f"`atlas-jets` {process}", found, tolerance)
+            closure_row(f"`atlas-jets` {process}, shipped model", found, tolerance)
         top, cuts = self.load("test/ttbar"), selection(70, 100)
+        for process in ("ttbar", "dijet"):
+            events = self.load(f"test/{process}")
+            found = spectra(self.trained(process, events[::2]), events[1::2])
+            closure_row(f"`atlas-jets` {process}, own model", found, 0.02)
         model = self.trained("selected", top[::2], layout=cuts)
         closure_row("`atlas-jets` ttbar, selected", spectra(model, top[1::2], cuts), 0.02)
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unsmear.pileup.transport import random_directions, sliced_distance
+from unsmear.pileup.transport import padded_distance, random_directions, sliced_distance
 
 
 @given(st.integers(0, 1000), st.integers(1, 60), st.integers(1, 60), st.integers(1, 5))

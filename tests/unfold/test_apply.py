@@ -172,7 +172,7 @@ def test_bad_model_files(tmp_path, ttbar):
     model.write_bytes(MODEL.read_bytes()[:-10])
     with pytest.raises(UnsmearError, match="truncated"):
         unsmear.unfold_apply(ttbar, model=model, output=tmp_path)
-    model.write_bytes(MODEL.read_bytes().replace(b'format_version\\": 1', b'format_version\\": 2'))
+    model.write_bytes(MODEL.read_bytes().replace(b'format_version\\": 1', b'format_version\\": 9'))
     with pytest.raises(UnsmearError, match="newer format"):
         unsmear.unfold_apply(ttbar, model=model, output=tmp_path)
     assert max(path.stat().st_size for path in SHIPPED.iterdir()) < 2e6

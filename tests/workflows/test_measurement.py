@@ -157,11 +157,21 @@ def test_members_give_the_simulations_uncertainties(tmp_path):
     model = unsmear.unfold_train(write(tmp_path / "sim.root", events), tmp_path / "m", **options)
     path = unfolded(tmp_path / "x.root", toys.smeared_events(20_000, seed=2), model.path)
     found = unsmear.histogram(path, "pt", [150, 1000])
-    slope = 20_000 * 0.05 * norm.pdf(np.log(150), 4.5, 0.45)
+    # A dedicated model keeps its prior, and follows a shift by the posterior's share of it.
+    slope = 20_000 * 0.05 * 0.45**2 / (0.45**2 + 0.15**2) * norm.pdf(np.log(153), 4.5, 0.45)
     assert error(found, "shower") == pytest.approx(slope, rel=0.25)
     assert error(found, "flat") < 0.02 * slope < error(found, ENSEMBLE) < slope
     assert ENSEMBLE not in found.not_evaluated
     assert "no fair test" in unsmear.unfold_apply(tmp_path / "sim.root", model=model.path).notes[-1]
+
+
+def test_the_step_of_a_truth_selection_is_kept(tmp_path):
+    layout = {"base": "nanoaod", "truth_cuts": {"hard": "GenJet_pt[0] > 90 || GenJet_eta[0] > 1"}}
+    training, data = (ak.Array(toys.smeared_events(40_000, seed)) for seed in (1, 2))
+    model = unsmear.UnfoldingModel.train(training, layout=layout, dedicated=True, steps=200)
+    found = model.histogram(data, "pt", [60, 80, 90, 100, 130], layout=layout)
+    expected = 40_000 * np.diff(norm.cdf(np.log(found.edges), 4.5, 0.45)) * [0.25, 0.25, 1, 1]
+    assert found.values == pytest.approx(expected, rel=0.12)
 
 
 def test_observables_of_jets_events_and_pairs(stored):

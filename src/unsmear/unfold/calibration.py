@@ -37,8 +37,8 @@ class Calibration:
     edges: Array
 
     @classmethod
-    def measure(cls, context: Context, draw: Draw, response: Array) -> "Calibration":
-        """`draw` is for the jets of the context's excerpt."""
+    def measure(cls, context: Context, draw: Draw, response: Array | None) -> "Calibration":
+        """`draw` is for the jets of the context's excerpt. Without `response` it only centres."""
         data, sums = context.excerpt, context.sums
         log_pt = np.log(data.jets.pt)
         row, smooth = LOG_PT.nearest(log_pt), kernels(LOG_PT, _WIDTH)
@@ -54,6 +54,8 @@ class Calibration:
         shift, second = np.split(np.array(means), 2)
         table = np.vstack([shift, np.clip(1 + second - shift**2, 0.5, 2) ** -0.5])
         centred = cls(np.ascontiguousarray(table.T[:, None], np.float32), LOG_PT.edges)
+        if response is None:
+            return centred
 
         unfolded = LOG_PT.nearest(log_pt + centred.apply(draw, log_pt)[:, 0])
         purity = (by_row(draw.purity) + 1e-9) / (by_row(np.ones(len(row))) + 1e-9)

@@ -19,7 +19,7 @@ from unsmear.unfold.descriptors import NoContext
 from unsmear.unfold.networks import Batch
 from unsmear.unfold.probability import Probability
 from unsmear.unfold.recipes import RECIPES
-from unsmear.unfold.sums import LOG_PT, N_TRAITS, Surroundings
+from unsmear.unfold.sums import LOG_PT, N_TRAITS, SHAPE, Surroundings
 
 MIN_EFFICIENCY = 0.05
 _JET_WIDTH = 7  # of either `describe`
@@ -44,6 +44,8 @@ class Unfolder(Network):
 
     migrations: Tensor  # of the training samples, for each observable in `BINNED`
     response: Tensor  # and on the fine log pT grid
+    closure: Tensor  # see `unfold.closure`
+    refolds: Tensor  # whether `unfold.refolding` holds for this response
 
     def __init__(self, recipe: str, dedicated: bool, uses_met: bool) -> None:
         super().__init__()
@@ -59,13 +61,18 @@ class Unfolder(Network):
         self.training_range = Standardise(3)  # of log pT, eta and mass shape
         self.register_buffer("migrations", torch.zeros(len(BINNED), N_BINS + 1, N_BINS + 1))
         self.register_buffer("response", torch.zeros(LOG_PT.size, LOG_PT.size))
+        self.register_buffer("closure", torch.ones(LOG_PT.size, SHAPE.size))
+        self.register_buffer("refolds", torch.tensor(True))
 
     @classmethod
     def load(cls, file: ModelFile, member: str = "") -> "Unfolder":
         """The nominal model, or the file's member of that name."""
         model = cls(*(file.settings[key] for key in ("recipe", "dedicated", "uses_met")))
         prefix = member and f"{member}/"
-        model.load_state_dict({name: file.tensors[prefix + name] for name in model.state_dict()})
+        tensors = file.tensors
+        if file.settings["format_version"] < 2:
+            tensors = tensors | {"closure": model.closure, "refolds": model.refolds}
+        model.load_state_dict({name: tensors[prefix + name] for name in model.state_dict()})
         return model.eval()
 
     def rows(self, data: Observed, descriptor: NoContext) -> Rows:

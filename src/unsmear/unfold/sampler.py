@@ -10,6 +10,7 @@ from unsmear.learn.device import map_batches
 from unsmear.physics.hashing import checksum, keyed_normal
 from unsmear.physics.ragged import KINEMATICS, Array, Ragged
 from unsmear.unfold.calibration import Calibration, Draw
+from unsmear.unfold.closure import factor_at
 from unsmear.unfold.context import Context
 from unsmear.unfold.coordinates import Residual
 from unsmear.unfold.data import Observed
@@ -100,12 +101,14 @@ class Sampler:
         place, seen = model.tensor(Residual.describe(jets)[:, :3]), model.training_range
         beyond = ((place < seen.low) | (place > seen.high)).any(1).cpu().numpy()
         weight = draw.purity / model.efficiency_of(unfolded)
+        if model.recipe.whole_events:
+            weight *= factor_at(model.closure.cpu().numpy(), unfolded)
         return unfolded.replace(weight=weight, status=beyond.astype(np.int32))
 
     def _calibrate(self, context: Context, workers: int | None, remember: bool) -> None:
         drawn = self._map(lambda batch: (batch.jets, self._draw(batch)), context.excerpt, workers)
         draw = Draw(*map(np.concatenate, zip(*(vars(d).values() for _, d in drawn), strict=True)))
-        response = self.model.response.cpu().numpy().astype(float)
+        response = self.model.response.cpu().numpy().astype(float) if self.model.refolds else None
         self._calibration = Calibration.measure(context, draw, response)
         if remember and len(keys := _content_keys(context.excerpt)):
             parts = map_batches(lambda pair: self._finish(*pair), drawn, workers)

@@ -18,7 +18,7 @@ from unsmear.workflows import options
 from unsmear.workflows.inputs import open_samples
 from unsmear.workflows.jet_inputs import JetInput, kinematics
 from unsmear.workflows.samples import mixed
-from unsmear.workflows.selection import rejections
+from unsmear.workflows.selection import rejections, selects_truth
 
 MAX_EVENTS = 1_500_000  # over all samples; larger ones are thinned at random
 MAX_JETS = 3_000_000  # likewise
@@ -113,7 +113,8 @@ class Member:
     def fit(
         self, model: Unfolder, samples: Sequence[Simulated], monitor: Monitor = UNMONITORED
     ) -> tuple[dict[str, Any], Sequence[Simulated]]:
-        return train(samples, model, self.steps or 1, self.seed, monitor)
+        selected = any(selects_truth(file.source) for file in self.files)
+        return train(samples, model, self.steps or 1, self.seed, monitor, selected)
 
 
 def train_member(member: Member) -> dict[str, Array]:

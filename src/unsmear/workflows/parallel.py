@@ -18,6 +18,7 @@ from unsmear.workflows.options import check_range
 
 T = TypeVar("T")
 Submit = Callable[[Any], Any]  # from a task to its future
+_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 _ALONE = threading.Lock()
 
 
@@ -113,7 +114,7 @@ def _cluster(
     scheduler: Any, function: Callable[..., Any], alone: bool
 ) -> Iterator[tuple[Submit, Any]]:
     """Tasks only return values, so Dask may run one again when its worker dies."""
-    distributed = optional("distributed", "--scheduler", "dask")
+    dask, distributed = (optional(name, "--scheduler", "dask") for name in ("dask", "distributed"))
     try:
         connection = (
             distributed.Client(scheduler, timeout=15, set_as_default=False)
@@ -125,11 +126,16 @@ def _cluster(
             f"No Dask scheduler answers at {scheduler} ({error}). Check --scheduler."
         ) from error
     with connection as client:
+
+        def send(*call: Any) -> Any:
+            with dask.config.set({_LARGE_GRAPH: "1GB"}):  # models are meant to go
+                return client.submit(*call, pure=False)
+
         # Sent once, and as a task: scattered data would be lost with the worker that holds it.
-        shared = client.submit(pickle.loads, cloudpickle.dumps(function), pure=False)
+        shared = send(pickle.loads, cloudpickle.dumps(function))
 
         def submit(task: Any) -> Any:
-            return client.submit(_run, shared, cloudpickle.dumps(task), alone, pure=False)
+            return send(_run, shared, cloudpickle.dumps(task), alone)
 
         try:
             yield submit, lambda: 4 + 3 * sum(client.nthreads().values())

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from unsmear.io.layout import built_in_layouts
 from unsmear.io.source import Source
 from unsmear.physics.kinematics import is_sound
 from unsmear.physics.ragged import Array, Events, Ragged, n_events
@@ -63,6 +64,12 @@ def user_choices(source: Source) -> dict[str, Any]:
     return choices
 
 
+def selects_truth(source: Source) -> bool:
+    """Whether there are truth-level cuts beyond those of a built-in layout."""
+    inherited = built_in_layouts()["nanoaod"].formulas()  # the only one that has any
+    return any(name.startswith(TRUTH_CUTS) and name not in inherited for name in source.formulas)
+
+
 def _describe(formula: Any) -> str:
     return "".join(formula.split()) if isinstance(formula, str) else "a Python function"
 
@@ -70,7 +77,12 @@ def _describe(formula: Any) -> str:
 def lepton_note(source: Source) -> list[str]:
     """Where truth jets include prompt leptons that the file gives no way to remove."""
     known = source.layout and source.layout.base in ("delphes", "nanoaod", "pfnano")
-    if known and not source.provenance and not source.cuts("GenJet_failed"):
+    if (
+        known
+        and source.arrays is None
+        and not source.provenance
+        and not source.cuts("GenJet_failed")
+    ):
         return [
             "Prompt leptons count as truth jets in these files and cannot be removed, so the "
             "efficiency that is learned depends on the process."

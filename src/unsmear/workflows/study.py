@@ -69,11 +69,12 @@ def open_studies(
     for source in open_inputs(files, layout, mix):
         found = find_friends(source, folder)
         own = {tag: f for tag, f in found.items() if "background" not in f.provenance[0]}
+        is_background = len(own) < len(found)
         if only:
             own = {tag: f for tag, f in own.items() if tag == only or f.kind != "unfolded"}
         key = [origin(source), source.layout_name, has(source, "Jet"), has(source, "GenJet")]
         # A glob may catch a background: it counts where the data's friends name it.
-        if len(own) == len(found) or any(friend.kind == "unfolded" for friend in own.values()):
+        if not is_background or any(friend.kind == "unfolded" for friend in own.values()):
             groups.setdefault(json.dumps(key), []).append((source, own))
     if not groups:
         raise UnsmearError("These files were unfolded as a background. Give the data's files.")

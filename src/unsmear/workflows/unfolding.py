@@ -65,6 +65,9 @@ class Unfolding:
                     unfolder = Unfolder.load(other_model(variation.change, stored))
                 elif value == "refolded":
                     calibrate = not model.varies_priors
+                elif value == "closure":
+                    unfolder = Unfolder.load(stored)
+                    unfolder.closure.sqrt_()
                 elif value == "average":
                     context, calibrate = Context.of(context.excerpt.take(np.arange(0))), False
                 yield unfolder, context, calibrate

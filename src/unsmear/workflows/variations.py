@@ -83,7 +83,10 @@ def of_model(model: ModelFile) -> list[Variation]:
     """Its members, and the changes that show its dependence on the prior."""
     variations = [Variation(**row) for row in model.settings.get("members", [])]
     if RECIPES[model.settings["recipe"]].whole_events:
-        variations.append(Variation("priorRefolded", PRIOR, "prior:refolded"))
+        if model.tensors.get("refolds", True):
+            variations.append(Variation("priorRefolded", PRIOR, "prior:refolded"))
+        if "closure" in model.tensors and (model.tensors["closure"] != 1).any():
+            variations.append(Variation("priorClosure", PRIOR, "prior:closure"))
         if not model.settings["dedicated"]:
             variations.append(Variation("priorAverage", PRIOR, "prior:average"))
     return variations
@@ -127,7 +130,7 @@ def not_evaluated(
         ENSEMBLE: ENSEMBLE not in have,
         "other systematics" if own else "detector and model systematics": True,
         PRIOR: PRIOR not in have,
-        f"{PRIOR} beyond pT": PRIOR in have and not adapts,
+        f"most of the {PRIOR}": PRIOR in have and not adapts,
     }
     lacking |= {f"normalisation of {n}": f"normalisation of {n}" not in have for n in backgrounds}
     return [name for name, missing in lacking.items() if missing]
