@@ -46,7 +46,7 @@ class Weighter(Network):
 
     def weigh(self, data: Crossings, workers: int | None = None) -> Array:
         """A weight in [0, 1] for every particle; tracks go by their vertex."""
-        size = 20_000 if self.device.type == "cpu" else 2_000_000
+        size = 20_000 if self.device.type == "cpu" else 400_000
         batches = data.particles.batches(size)
         return np.concatenate(map_batches(lambda b: self._weigh(data.take(b)), batches, workers))
 

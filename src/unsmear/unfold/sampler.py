@@ -70,7 +70,7 @@ class Sampler:
     def _map(
         self, function: Callable[[Observed], T], data: Observed, workers: int | None
     ) -> list[T]:
-        size = self.model.recipe.cpu_batch * (1 if self.model.device.type == "cpu" else 128)
+        size = self.model.recipe.cpu_batch * (1 if self.model.device.type == "cpu" else 32)
         return map_batches(
             lambda events: function(data.take(events)), data.jets.batches(size), workers
         )
