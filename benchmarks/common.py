@@ -16,7 +16,7 @@ from unsmear.unfold.context import Context
 from unsmear.unfold.data import Observed, Simulated
 from unsmear.unfold.model import Unfolder
 from unsmear.unfold.sampler import Sampler
-from unsmear.workflows.jet_inputs import open_data
+from unsmear.workflows.inputs.jets import open_data
 
 SEEDS = (0, 1, 2)
 

@@ -30,7 +30,7 @@ from unsmear.physics.ragged import Array, Ragged
 from unsmear.unfold.data import Simulated
 from unsmear.unfold.model import Unfolder
 from unsmear.unfold.training import train
-from unsmear.workflows.models import save_model
+from unsmear.workflows.running.models import save_model
 
 
 def observables(jets: Ragged) -> dict[str, tuple[Array, Array]]:

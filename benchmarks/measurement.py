@@ -22,11 +22,11 @@ from unsmear.physics.observables import USUAL
 from unsmear.results.tally import DATA, Binning
 from unsmear.results.verdicts import FEW, closure
 from unsmear.simulate.detector_cards import load_detector
-from unsmear.workflows.jet_inputs import JetInput
-from unsmear.workflows.measure import Unfolded, measure
-from unsmear.workflows.models import SHIPPED
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.request import Request
+from unsmear.workflows.inputs.jets import JetInput
+from unsmear.workflows.measuring.measure import Unfolded, measure
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.running.models import SHIPPED
+from unsmear.workflows.running.parallel import Pool
 
 EDGES = {
     "pt": np.array([30, 36, 44, 54, 66, 80, 100, 125, 160, 200, 260, 340, 450, 600.0]),

@@ -27,8 +27,8 @@ from unsmear.pileup.data import Crossings
 from unsmear.pileup.network import Weighter
 from unsmear.pileup.puppi import PRESETS, Puppi
 from unsmear.pileup.softkiller import SoftKiller
-from unsmear.workflows.inputs import open_inputs
-from unsmear.workflows.particle_inputs import crossings
+from unsmear.workflows.inputs.opening import open_inputs
+from unsmear.workflows.inputs.particles import crossings
 
 sys.path.append(str(Path(__file__).parent.parent / "generation"))
 import pretrain

@@ -28,9 +28,9 @@ from unsmear.pileup.network import Weighter
 from unsmear.pileup.puppi import PRESETS
 from unsmear.unfold.model import Unfolder
 from unsmear.workflows import generate as generating
-from unsmear.workflows.inputs import open_inputs
-from unsmear.workflows.models import SHIPPED
-from unsmear.workflows.particle_inputs import PARTICLE_INPUTS, crossings
+from unsmear.workflows.inputs.opening import open_inputs
+from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, crossings
+from unsmear.workflows.running.models import SHIPPED
 
 # Runs a command, and reports how long its function took.
 TIMED = """

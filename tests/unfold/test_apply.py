@@ -12,7 +12,7 @@ from toys import flat, read, write
 import unsmear
 from unsmear import UnsmearError
 from unsmear.unfold import context
-from unsmear.workflows.models import SHIPPED
+from unsmear.workflows.running.models import SHIPPED
 
 MODEL = SHIPPED / "unfold-atlas-jets.safetensors"
 FIELDS = ("pt", "eta", "phi", "mass", "weight", "status")

@@ -1,9 +1,9 @@
 """A real Dask scheduler with two worker processes, on loopback."""
 
 import json
+import os
 import subprocess
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results(
     append, written = Writer.append, []
 
     def kill_midway(self, events):
-        written.append(time.monotonic())
+        written.append(1)
         if len(written) == 10:
             workers[0].kill()
         append(self, events)
@@ -119,3 +119,16 @@ def test_files_that_repeat_event_numbers_draw_independently(tmp_path, toy_model)
 def test_a_bad_address_is_named(tmp_path, ttbar):
     with pytest.raises(UnsmearError, match="No Dask scheduler"):
         unsmear.unfold_apply(ttbar, output=tmp_path, scheduler="nonsense://127.0.0.1:1")
+
+
+@pytest.mark.parametrize(
+    ("system", "line"), [("slurm", "#SBATCH -p short"), ("htcondor", '+JobFlavour = "short"')]
+)
+def test_the_batch_example_writes_a_job_script(tmp_path, system, line):
+    script = Path(__file__).parents[2] / "generation/cluster.py"
+    command = [sys.executable, script, system, tmp_path, "--queue", "short", "--dry-run"]
+    on_loopback = os.environ | {"DASK_JOBQUEUE__SLURM__INTERFACE": "lo"}
+    on_loopback["DASK_JOBQUEUE__HTCONDOR__INTERFACE"] = "lo"
+    printed = subprocess.check_output(command, text=True, env=on_loopback)
+    assert line in printed
+    assert "--nthreads 1" in printed

@@ -99,7 +99,7 @@ def test_a_shift_redoes_met_and_the_selection(tmp_path, ttbar):
         "cuts": {"a": "MET_pt > 25"},
         "Jet": {"cuts": {"b": "Jet_pt > 20"}},
     }
-    model = unsmear.workflows.models.SHIPPED / "unfold-atlas-jets.safetensors"
+    model = unsmear.workflows.running.models.SHIPPED / "unfold-atlas-jets.safetensors"
     options = {"layout": layout, "force": True}
     ours = unfolded(tmp_path / "a.root", events, model, systematic="s=scale:0.1", **options)
     direct = unfolded(tmp_path / "b.root", shifted, model, **options)

@@ -19,7 +19,7 @@ import unsmear
 from unsmear import UnsmearError
 from unsmear.learn.model_file import read_model
 from unsmear.unfold.model import Unfolder
-from unsmear.workflows import checkpoints
+from unsmear.workflows.running import checkpoints
 
 vector.register_awkward()
 

@@ -75,7 +75,7 @@ def test_friends_that_do_not_belong_together_are_refused(tmp_path, toy_model):
     unsmear.unfold_apply(b, model=toy_model)
     with pytest.raises(UnsmearError, match="mix contexts"):
         unsmear.report([a, b], tmp_path / "out")
-    other = unsmear.workflows.models.SHIPPED / "unfold-atlas-jets.safetensors"
+    other = unsmear.workflows.running.models.SHIPPED / "unfold-atlas-jets.safetensors"
     unsmear.unfold_apply(b, model=other, overwrite=True)
     with pytest.raises(UnsmearError, match="mix models"):
         unsmear.report([a, b], tmp_path / "out")

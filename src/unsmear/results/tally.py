@@ -25,7 +25,7 @@ class Variation:
 
     name: str
     uncertainty: str
-    change: str  # KIND:VALUE, as `workflows.variations` reads it
+    change: str  # KIND:VALUE, as `workflows.measuring` reads it
     share: float = 1.0
 
 

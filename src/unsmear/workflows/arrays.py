@@ -15,19 +15,20 @@ from unsmear.physics.clustering import DEFAULT_RADIUS
 from unsmear.physics.observables import MAX_ETA, MIN_PT
 from unsmear.physics.ragged import Ragged, concatenate
 from unsmear.results.measurement import Measurement
-from unsmear.workflows import options, pileup_methods
+from unsmear.workflows import options
 from unsmear.workflows.histogram import ObservableLike, binning_of, measure_one
-from unsmear.workflows.jet_inputs import JetInput
+from unsmear.workflows.inputs.jets import JetInput
+from unsmear.workflows.inputs.particles import PARTICLE_INPUTS
 from unsmear.workflows.load import as_record, as_vectors
-from unsmear.workflows.measure import Unfolded
-from unsmear.workflows.models import SHIPPED, warnings
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.particle_inputs import PARTICLE_INPUTS
+from unsmear.workflows.measuring.measure import Unfolded
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.measuring.survey import survey
+from unsmear.workflows.measuring.unfolding import Unfolding
 from unsmear.workflows.pileup_train import pileup_train
-from unsmear.workflows.request import Request
-from unsmear.workflows.survey import survey
+from unsmear.workflows.running import pileup_methods
+from unsmear.workflows.running.models import SHIPPED, warnings
+from unsmear.workflows.running.parallel import Pool
 from unsmear.workflows.unfold_train import unfold_train
-from unsmear.workflows.unfolding import Unfolding
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,8 +8,8 @@ from unsmear.workflows import options
 from unsmear.workflows.generate import generate
 from unsmear.workflows.pileup_apply import pileup_apply
 from unsmear.workflows.pileup_train import pileup_train
-from unsmear.workflows.progress import announce
 from unsmear.workflows.report import Report, report
+from unsmear.workflows.running.progress import announce
 from unsmear.workflows.unfold_apply import unfold_apply
 from unsmear.workflows.unfold_train import unfold_train
 

@@ -17,12 +17,12 @@ from unsmear.physics.observables import MAX_ETA, MIN_PT
 from unsmear.physics.ragged import Array
 from unsmear.results.measurement import Measurement, plain
 from unsmear.workflows import options
-from unsmear.workflows.compare import compare
-from unsmear.workflows.inputs import log
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.request import Request
-from unsmear.workflows.study import one_unfolding
-from unsmear.workflows.unfolded import open_unfolded, standard_measurements
+from unsmear.workflows.inputs.opening import log
+from unsmear.workflows.inputs.study import one_unfolding
+from unsmear.workflows.measuring.compare import compare
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.measuring.unfolded import open_unfolded, standard_measurements
+from unsmear.workflows.running.parallel import Pool
 
 _FILES = ("submission.tar.gz", "histograms.root")
 

@@ -24,8 +24,8 @@ from unsmear.simulate.pythia import MAX_SEED, Generator, configure, cross_sectio
 from unsmear.simulate.sample import BLOCK, Job, Piece, event_block, lhe_file_of, pool_block
 from unsmear.simulate.settings import Setting, parse, read_card
 from unsmear.workflows.options import Output, Overwrite, PathLike, Scheduler, Workers, check_range
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.progress import progress
+from unsmear.workflows.running.parallel import Pool
+from unsmear.workflows.running.progress import progress
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from unsmear.physics.ragged import KINEMATICS, Array, Ragged
 from unsmear.results.measurement import Measurement
 from unsmear.results.tally import Binning, Entries
 from unsmear.workflows import options
-from unsmear.workflows.inputs import log
+from unsmear.workflows.inputs.opening import log
+from unsmear.workflows.inputs.study import one_unfolding
 from unsmear.workflows.load import as_vectors
-from unsmear.workflows.measure import Unfolded, measure
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.request import Request
-from unsmear.workflows.study import one_unfolding
-from unsmear.workflows.unfolded import open_unfolded
+from unsmear.workflows.measuring.measure import Unfolded, measure
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.measuring.unfolded import open_unfolded
+from unsmear.workflows.running.parallel import Pool
 
 MAX_BINS = 300
 ObservableLike = str | Callable[[ak.Array], Any]

@@ -9,8 +9,8 @@ from unsmear.io.draft import draft_layout
 from unsmear.io.paths import expand
 from unsmear.io.recognise import open_source
 from unsmear.workflows import options
-from unsmear.workflows.jet_inputs import kinematics
-from unsmear.workflows.particle_inputs import PARTICLE_INPUTS
+from unsmear.workflows.inputs.jets import kinematics
+from unsmear.workflows.inputs.particles import PARTICLE_INPUTS
 
 _NEEDS = {
     "unfold apply": kinematics("Jet"),

@@ -11,7 +11,7 @@ from unsmear.io.layout import IDENTITY
 from unsmear.io.source import Source
 from unsmear.physics.ragged import Events, Ragged
 from unsmear.workflows import options
-from unsmear.workflows.inputs import open_inputs
+from unsmear.workflows.inputs.opening import open_inputs
 
 _VECTORS = vector.backends.awkward.behavior
 _CARTESIAN = {name: f"sampled_{name}" for name in ("px", "py", "pz", "energy")}

@@ -11,11 +11,17 @@ from unsmear.io.source import Source
 from unsmear.physics.clustering import DEFAULT_RADIUS
 from unsmear.physics.ragged import Events
 from unsmear.workflows import options
-from unsmear.workflows.inputs import open_inputs, origin
-from unsmear.workflows.outputs import Applied, Friend, is_finished, plan_friends, write_friends
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.particle_inputs import PARTICLE_INPUTS, particle_origin
-from unsmear.workflows.pileup_methods import Method, classical, learned, warnings
+from unsmear.workflows.inputs.opening import open_inputs, origin
+from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, particle_origin
+from unsmear.workflows.running.outputs import (
+    Applied,
+    Friend,
+    is_finished,
+    plan_friends,
+    write_friends,
+)
+from unsmear.workflows.running.parallel import Pool
+from unsmear.workflows.running.pileup_methods import Method, classical, learned, warnings
 
 
 def pileup_apply(
@@ -58,7 +64,7 @@ def pileup_apply(
     if method:
         chosen = classical(method, puppi, known)
     else:
-        from unsmear.workflows.models import choose_model  # PUPPI need not wait for torch
+        from unsmear.workflows.running.models import choose_model  # PUPPI need not wait for torch
 
         chosen = learned(choose_model("pileup", model, known, sources[0], force), device)
     tags = [tag or chosen.provenance["method"]] * len(sources)

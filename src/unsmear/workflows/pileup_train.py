@@ -19,11 +19,11 @@ from unsmear.pileup.network import Weighter
 from unsmear.pileup.recipes import RECIPES
 from unsmear.pileup.training import MIN_EVENTS, check_samples, default_steps, train
 from unsmear.workflows import options
-from unsmear.workflows.checkpoints import monitored
-from unsmear.workflows.inputs import open_inputs
-from unsmear.workflows.models import Trained, save_model
-from unsmear.workflows.particle_inputs import PARTICLE_INPUTS, crossings, particle_origin
-from unsmear.workflows.selection import passes
+from unsmear.workflows.inputs.opening import open_inputs
+from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, crossings, particle_origin
+from unsmear.workflows.inputs.selection import passes
+from unsmear.workflows.running.checkpoints import monitored
+from unsmear.workflows.running.models import Trained, save_model
 
 MAX_EVENTS = 8000  # of each sample; larger ones are thinned at random
 

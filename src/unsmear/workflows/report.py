@@ -17,10 +17,10 @@ from unsmear.plot.page import Section, render
 from unsmear.results.tables import as_text, closure_table
 from unsmear.results.verdicts import Findings
 from unsmear.workflows import options
-from unsmear.workflows.compare import Compared, compare
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.request import Request
-from unsmear.workflows.study import Study, open_studies
+from unsmear.workflows.inputs.study import Study, open_studies
+from unsmear.workflows.measuring.compare import Compared, compare
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.running.parallel import Pool
 
 FORMAT_VERSION = 1
 
@@ -130,7 +130,7 @@ def _measure(study: Study, request: Request) -> tuple[Compared, dict[str, Findin
     if study.backgrounds:
         notes.append(f"Subtracted at every level: {', '.join(b.name for b in study.backgrounds)}.")
     for tag in study.unfolded_tags:
-        from unsmear.workflows.unfolded import examine, open_unfolded  # imports torch
+        from unsmear.workflows.measuring.unfolded import examine, open_unfolded  # imports torch
 
         findings[tag], more = examine(open_unfolded(study, tag), compared.jets, request)
         notes += more

@@ -15,18 +15,24 @@ from unsmear.io.friends import bookkeeping
 from unsmear.physics.kinematics import squared_mass
 from unsmear.physics.ragged import Events, Ragged
 from unsmear.workflows import options
-from unsmear.workflows import variations as plans
-from unsmear.workflows.amounts import parse_luminosity
-from unsmear.workflows.backgrounds import Background, open_backgrounds
-from unsmear.workflows.inputs import common_origin
-from unsmear.workflows.jet_inputs import JetInput, open_data
-from unsmear.workflows.models import choose_model, describe, warnings
-from unsmear.workflows.outputs import Applied, Friend, is_finished, plan_friends, write_friends
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.selection import rejections
-from unsmear.workflows.survey import survey
+from unsmear.workflows.inputs.amounts import parse_luminosity
+from unsmear.workflows.inputs.backgrounds import Background, open_backgrounds
+from unsmear.workflows.inputs.jets import JetInput, open_data
+from unsmear.workflows.inputs.opening import common_origin
+from unsmear.workflows.inputs.selection import rejections
+from unsmear.workflows.measuring import variations as plans
+from unsmear.workflows.measuring.survey import survey
+from unsmear.workflows.measuring.unfolding import Unfolding, as_branches
+from unsmear.workflows.running.models import choose_model, describe, warnings
+from unsmear.workflows.running.outputs import (
+    Applied,
+    Friend,
+    is_finished,
+    plan_friends,
+    write_friends,
+)
+from unsmear.workflows.running.parallel import Pool
 from unsmear.workflows.unfold_context import load_context
-from unsmear.workflows.unfolding import Unfolding, as_branches
 
 
 def unfold_apply(

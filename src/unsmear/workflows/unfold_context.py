@@ -13,11 +13,11 @@ from unsmear.unfold.bootstrap import REPLICAS
 from unsmear.unfold.context import Context
 from unsmear.unfold.sums import Sums
 from unsmear.workflows import options
-from unsmear.workflows.inputs import first_difference
-from unsmear.workflows.jet_inputs import open_data
-from unsmear.workflows.models import save_model
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.survey import Survey, survey
+from unsmear.workflows.inputs.jets import open_data
+from unsmear.workflows.inputs.opening import first_difference
+from unsmear.workflows.measuring.survey import Survey, survey
+from unsmear.workflows.running.models import save_model
+from unsmear.workflows.running.parallel import Pool
 
 
 @dataclass(frozen=True)

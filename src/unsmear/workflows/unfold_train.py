@@ -18,15 +18,15 @@ from unsmear.unfold.context import Context
 from unsmear.unfold.data import Observed
 from unsmear.unfold.recipes import RECIPES
 from unsmear.workflows import options
-from unsmear.workflows import variations as plans
-from unsmear.workflows.checkpoints import monitored, resumed
-from unsmear.workflows.inputs import common_origin, log
-from unsmear.workflows.members import Member, open_simulation, train_member
-from unsmear.workflows.models import Trained, save_model
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.progress import progress
-from unsmear.workflows.selection import lepton_note
-from unsmear.workflows.validation import validate
+from unsmear.workflows.inputs.opening import common_origin, log
+from unsmear.workflows.inputs.selection import lepton_note
+from unsmear.workflows.measuring import variations as plans
+from unsmear.workflows.measuring.validation import validate
+from unsmear.workflows.running.checkpoints import monitored, resumed
+from unsmear.workflows.running.members import Member, open_simulation, train_member
+from unsmear.workflows.running.models import Trained, save_model
+from unsmear.workflows.running.parallel import Pool
+from unsmear.workflows.running.progress import progress
 
 _SYSTEMATIC = (
     "Train one more model for NAME=files:FILES, NAME=weight:EXPRESSION, NAME=scale:0.03 or "

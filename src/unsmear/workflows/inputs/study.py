@@ -10,9 +10,9 @@ from unsmear.errors import UnsmearError, suggestion
 from unsmear.io.friends import find_friends
 from unsmear.io.source import Source
 from unsmear.workflows import options
-from unsmear.workflows.backgrounds import Background, recorded
-from unsmear.workflows.inputs import open_inputs, origin
-from unsmear.workflows.jet_inputs import JetInput, has
+from unsmear.workflows.inputs.backgrounds import Background, recorded
+from unsmear.workflows.inputs.jets import JetInput, has
+from unsmear.workflows.inputs.opening import open_inputs, origin
 
 Friends = Mapping[str, Source]
 # What must be the same in all friends of one tag, and the option that makes it so.

@@ -9,7 +9,7 @@ import numpy as np
 from unsmear.errors import UnsmearError, suggestion
 from unsmear.io.files import read_runs
 from unsmear.io.source import Source
-from unsmear.workflows.selection import event_weights
+from unsmear.workflows.inputs.selection import event_weights
 
 Samples = Mapping[str, Sequence[Source]]
 BY_CROSS_SECTION = "cross-section"

@@ -12,8 +12,8 @@ from unsmear.io.layout import LayoutLike
 from unsmear.io.paths import arguments, expand
 from unsmear.io.recognise import open_source
 from unsmear.io.source import Source
+from unsmear.workflows.inputs.samples import mixed
 from unsmear.workflows.options import Files
-from unsmear.workflows.samples import mixed
 
 log = logging.getLogger("unsmear")
 

@@ -14,8 +14,8 @@ from unsmear.pileup.data import Crossings, charged_hadron_subtraction
 from unsmear.pileup.puppi import PRESETS
 from unsmear.pileup.softkiller import SoftKiller
 from unsmear.workflows import options
-from unsmear.workflows.inputs import log
-from unsmear.workflows.particle_inputs import crossings
+from unsmear.workflows.inputs.opening import log
+from unsmear.workflows.inputs.particles import crossings
 
 if TYPE_CHECKING:
     from unsmear.learn.model_file import ModelFile
@@ -67,7 +67,7 @@ def classical(method: str, puppi: str | None, origin: dict[str, Any]) -> Method:
 
 def learned(stored: "ModelFile", device: str) -> Method:
     from unsmear.pileup.network import Weighter  # the classical methods need no torch
-    from unsmear.workflows.models import describe
+    from unsmear.workflows.running.models import describe
 
     model, (low, high) = Weighter.load(stored), stored.settings["vertices"]
     return Method(

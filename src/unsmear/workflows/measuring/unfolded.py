@@ -14,12 +14,12 @@ from unsmear.results.verdicts import Findings, Verdict
 from unsmear.unfold.binned import BINNED, iterative_bayes
 from unsmear.unfold.data import Simulated
 from unsmear.unfold.model import Unfolder
-from unsmear.workflows.compare import DETECTOR
-from unsmear.workflows.measure import Unfolded, measure
-from unsmear.workflows.models import find_model
-from unsmear.workflows.request import Request
-from unsmear.workflows.study import Study
-from unsmear.workflows.validation import MAX_JETS, TESTS, validate
+from unsmear.workflows.inputs.study import Study
+from unsmear.workflows.measuring.compare import DETECTOR
+from unsmear.workflows.measuring.measure import Unfolded, measure
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.measuring.validation import MAX_JETS, TESTS, validate
+from unsmear.workflows.running.models import find_model
 
 _PART = 2000  # events that validation reads in one piece
 

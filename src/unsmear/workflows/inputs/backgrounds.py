@@ -12,9 +12,10 @@ from unsmear.io.paths import Location, arguments
 from unsmear.io.recognise import open_source
 from unsmear.io.source import Source
 from unsmear.results.measurement import Amount
-from unsmear.workflows import amounts, options
-from unsmear.workflows.inputs import open_inputs
-from unsmear.workflows.samples import cross_section, normalised
+from unsmear.workflows import options
+from unsmear.workflows.inputs import amounts
+from unsmear.workflows.inputs.opening import open_inputs
+from unsmear.workflows.inputs.samples import cross_section, normalised
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from unsmear.unfold.model import Unfolder
 from unsmear.unfold.recipes import RECIPES
 from unsmear.unfold.training import MIN_MATCHED_JETS, train
 from unsmear.workflows import options
-from unsmear.workflows.inputs import open_samples
-from unsmear.workflows.jet_inputs import JetInput, kinematics
-from unsmear.workflows.samples import mixed
-from unsmear.workflows.selection import rejections, selects_truth
+from unsmear.workflows.inputs.jets import JetInput, kinematics
+from unsmear.workflows.inputs.opening import open_samples
+from unsmear.workflows.inputs.samples import mixed
+from unsmear.workflows.inputs.selection import rejections, selects_truth
 
 MAX_EVENTS = 1_500_000  # over all samples; larger ones are thinned at random
 MAX_JETS = 3_000_000  # likewise

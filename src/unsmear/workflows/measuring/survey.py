@@ -9,8 +9,8 @@ from unsmear.unfold import context
 from unsmear.unfold.bootstrap import replica_sums
 from unsmear.unfold.context import Context
 from unsmear.unfold.sums import Sums
-from unsmear.workflows.jet_inputs import JetInput
-from unsmear.workflows.parallel import Pool
+from unsmear.workflows.inputs.jets import JetInput
+from unsmear.workflows.running.parallel import Pool
 
 
 @dataclass(frozen=True)

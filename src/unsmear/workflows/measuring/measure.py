@@ -12,13 +12,13 @@ from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array
 from unsmear.results.measurement import Measurement
 from unsmear.results.tally import DATA, Binning, Tally, Variation, Varied, tally
-from unsmear.workflows import variations as plans
-from unsmear.workflows.jet_inputs import JetInput, clean, has, selected_truth
-from unsmear.workflows.progress import progress
-from unsmear.workflows.request import Request
-from unsmear.workflows.selection import event_weights, passes
-from unsmear.workflows.survey import survey
-from unsmear.workflows.unfolding import Unfolding, from_branches
+from unsmear.workflows.inputs.jets import JetInput, clean, has, selected_truth
+from unsmear.workflows.inputs.selection import event_weights, passes
+from unsmear.workflows.measuring import variations as plans
+from unsmear.workflows.measuring.request import Request
+from unsmear.workflows.measuring.survey import survey
+from unsmear.workflows.measuring.unfolding import Unfolding, from_branches
+from unsmear.workflows.running.progress import progress
 
 
 @dataclass(frozen=True)

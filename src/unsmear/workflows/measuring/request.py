@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from unsmear.physics.observables import Region
 from unsmear.results.measurement import Amount
 from unsmear.workflows import options
-from unsmear.workflows.amounts import parse_luminosity
-from unsmear.workflows.parallel import Pool
+from unsmear.workflows.inputs.amounts import parse_luminosity
+from unsmear.workflows.running.parallel import Pool
 
 
 @dataclass(frozen=True)

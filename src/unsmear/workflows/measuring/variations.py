@@ -11,7 +11,7 @@ from unsmear.learn.model_file import ModelFile, read_model
 from unsmear.results.tally import DATA, ENSEMBLE, PRIOR, Variation
 from unsmear.unfold.bootstrap import REPLICAS
 from unsmear.unfold.recipes import RECIPES
-from unsmear.workflows.inputs import first_difference
+from unsmear.workflows.inputs.opening import first_difference
 from unsmear.workflows.options import check_range
 
 SHIFTS = ("scale", "resolution", "weight")

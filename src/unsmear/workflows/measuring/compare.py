@@ -15,8 +15,7 @@ from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array, Events, Ragged
 from unsmear.results.comparison import Comparison
 from unsmear.results.performance import Performance
-from unsmear.workflows.inputs import origin
-from unsmear.workflows.jet_inputs import (
+from unsmear.workflows.inputs.jets import (
     check_selection,
     clean,
     has,
@@ -24,9 +23,10 @@ from unsmear.workflows.jet_inputs import (
     partners,
     selected_truth,
 )
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.selection import event_weights, passes, selected
-from unsmear.workflows.study import Friends, Study
+from unsmear.workflows.inputs.opening import origin
+from unsmear.workflows.inputs.selection import event_weights, passes, selected
+from unsmear.workflows.inputs.study import Friends, Study
+from unsmear.workflows.running.parallel import Pool
 
 DETECTOR = "detector"
 _OF_EVENTS = ("genWeight", "failed", "genFailed")

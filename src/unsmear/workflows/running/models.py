@@ -14,10 +14,10 @@ from unsmear.io.source import Source
 from unsmear.learn.model_file import ModelFile, read_model, serialise
 from unsmear.unfold.context import Context
 from unsmear.unfold.novelty import remarks
-from unsmear.workflows.inputs import first_difference, log
+from unsmear.workflows.inputs.opening import first_difference, log
 from unsmear.workflows.options import PathLike
 
-SHIPPED = Path(__file__).parent.parent / "pretrained"
+SHIPPED = Path(__file__).parents[2] / "pretrained"
 _HOW_TO_TRAIN = {
     "unfold": "unsmear unfold train SIMULATION -o MODEL",
     "pileup": "unsmear pileup train --noisy FILES --clean FILES -o MODEL",

@@ -13,11 +13,11 @@ from unsmear.unfold import bootstrap
 from unsmear.unfold.context import Context
 from unsmear.unfold.model import Unfolder
 from unsmear.unfold.sampler import Sampler
-from unsmear.workflows.jet_inputs import JetInput
-from unsmear.workflows.parallel import Pool
-from unsmear.workflows.selection import event_weights, passes
-from unsmear.workflows.survey import Survey, survey
-from unsmear.workflows.variations import SHIFTS, other_model
+from unsmear.workflows.inputs.jets import JetInput
+from unsmear.workflows.inputs.selection import event_weights, passes
+from unsmear.workflows.measuring.survey import Survey, survey
+from unsmear.workflows.measuring.variations import SHIFTS, other_model
+from unsmear.workflows.running.parallel import Pool
 
 NOMINAL = Variation("", "", "nominal:")
 NOT_UNFOLDED = 2

@@ -16,9 +16,8 @@ from unsmear.physics.kinematics import is_sound
 from unsmear.physics.matching import flat_index, match
 from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged, concatenate, n_events
 from unsmear.unfold.data import Observed, Simulated
-from unsmear.workflows.inputs import common_origin, open_inputs, origin
-from unsmear.workflows.options import Files, LayoutName, PathLike
-from unsmear.workflows.selection import (
+from unsmear.workflows.inputs.opening import common_origin, open_inputs, origin
+from unsmear.workflows.inputs.selection import (
     DETECTOR_CUTS,
     TRUTH_CUTS,
     event_weights,
@@ -26,6 +25,7 @@ from unsmear.workflows.selection import (
     selected,
     user_choices,
 )
+from unsmear.workflows.options import Files, LayoutName, PathLike
 
 
 def kinematics(collection: str) -> list[str]:

@@ -14,9 +14,9 @@ from unsmear.errors import UnsmearError
 from unsmear.io.source import Source
 from unsmear.learn.loop import Monitor
 from unsmear.learn.model_file import read_model
-from unsmear.workflows.inputs import log
-from unsmear.workflows.models import save_model
-from unsmear.workflows.progress import progress
+from unsmear.workflows.inputs.opening import log
+from unsmear.workflows.running.models import save_model
+from unsmear.workflows.running.progress import progress
 
 SAVE_EVERY = 20.0  # seconds
 

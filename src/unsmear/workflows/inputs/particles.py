@@ -9,8 +9,8 @@ from unsmear.io.source import Source
 from unsmear.physics.kinematics import is_sound
 from unsmear.physics.ragged import Events
 from unsmear.pileup.data import FIELDS, Crossings
-from unsmear.workflows.inputs import common_origin, origin
-from unsmear.workflows.selection import event_weights
+from unsmear.workflows.inputs.opening import common_origin, origin
+from unsmear.workflows.inputs.selection import event_weights
 
 PARTICLE_INPUTS = (*(f"PFCands_{field}" for field in FIELDS), "PV_npvs")
 

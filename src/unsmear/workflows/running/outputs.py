@@ -18,7 +18,7 @@ from unsmear.io.source import Source
 from unsmear.io.write import create
 from unsmear.physics.ragged import Events, n_events
 from unsmear.workflows.options import PathLike
-from unsmear.workflows.progress import progress
+from unsmear.workflows.running.progress import progress
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""From what the user names to sources, and from their chunks to the methods' arrays."""

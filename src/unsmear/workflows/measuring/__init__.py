@@ -1,0 +1,1 @@
+"""From a data set and its variations to histograms, covariances and verdicts."""

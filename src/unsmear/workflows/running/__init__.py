@@ -1,0 +1,1 @@
+"""Workers, progress, models, checkpoints and outputs."""
