@@ -14,6 +14,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (TOP / "docs" / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # hepdata-validator leaves files open
 def test_the_python_page_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("python.md", "python")), {})

@@ -59,4 +59,4 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("name", unsmear.__all__)
 def test_every_public_name_resolves(name):
-    assert getattr(unsmear, name).__name__ == name
+    assert getattr(unsmear, name).__name__.removeprefix("unsmear.") == name

@@ -95,12 +95,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results(
         assert a[name].numpy() == pytest.approx(b[name].numpy(), abs=1e-4)
 
 
-def test_local_processes_give_the_serial_weights(crowded, tmp_path):
+def test_local_processes_give_the_serial_weights(noisy, tmp_path):
     a, b = (
         unsmear.pileup_apply(
-            crowded, method="puppi", output=tmp_path / str(n), workers=n, chunk_size=size
+            noisy, method="puppi", output=tmp_path / str(n), workers=n, chunk_size=size
         )
-        for n, size in ((1, None), (2, 5))
+        for n, size in ((1, None), (2, 1))
     )
     assert_same(a.friends[0], b.friends[0], "Pileup")
 

@@ -61,7 +61,7 @@ def test_without_truth_it_shows_the_spectra(tmp_path, toy_model, n_events):
     events = {k: v for k, v in toys.smeared_events(n_events, seed=3).items() if k.startswith("Jet")}
     path = toys.write(tmp_path / "x.root", events)
     unsmear.unfold_apply(path, model=toy_model)
-    done = unsmear.report(path, tmp_path / "out")
+    done = unsmear.report(path, tmp_path / "out", replicas=10)
     assert plots(done.page.parent, "png") == {*SPECTRA, *OF_UNFOLDING}
     expected = (toys.flat(events["Jet_pt"]) > 30).sum()
     assert done.samples[0]["levels"]["detector"] == {"fiducial_jets": expected}

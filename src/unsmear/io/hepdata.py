@@ -77,6 +77,12 @@ def _tables(spectrum: Spectrum) -> list[Any]:
 
 
 def _variable(name: str, unit: str, values: Sequence[Any], is_axis: bool = False) -> Any:
-    variable = hepdata_lib.Variable(name, is_axis, is_axis, unit, zero_uncertainties_warning=False)
+    variable = hepdata_lib.Variable(
+        name,
+        is_independent=is_axis,
+        is_binned=is_axis,
+        units=unit,
+        zero_uncertainties_warning=False,
+    )
     variable.values, variable.digits = values, 8  # fewer would spoil the covariance's inverse
     return variable

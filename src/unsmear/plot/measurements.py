@@ -44,7 +44,7 @@ def spectrum(measurement: Measurement, ax: Axes | None = None, *, log: bool = Tr
     unit = measurement.label.rpartition("[")[2][:-1] if measurement.label.endswith("]") else "unit"
     ax.set_ylabel(rf"$\sigma$ [pb] / {unit}" if measurement.unit else f"Entries / {unit}")
     heights = [measurement.values, *(h.values() for h in measurement.levels.values())]
-    drawn = [patch.get_data().values for patch in ax.patches if isinstance(patch, StepPatch)]
+    drawn = [patch.get_data()[0] for patch in ax.patches if isinstance(patch, StepPatch)]
     finish(ax, np.concatenate([(heights / widths).ravel(), *drawn]), log, measurement.region)
     footnote(ax, measurement.statement)
     return ax

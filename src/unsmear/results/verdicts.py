@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from unsmear.physics.ragged import Array
 from unsmear.results.measurement import Measurement, plain
+from unsmear.results.tally import ENSEMBLE, PRIOR
 
 TOLERANCE = 0.05
 FEW = 25  # effective entries, below which a bin's uncertainty is not Gaussian
@@ -58,11 +59,15 @@ class Findings:
 
 
 def closure(test: str, measurements: Mapping[str, Measurement]) -> Verdict:
-    """No bin may miss truth by more than both `TOLERANCE` and what chance allows in so many."""
+    """No bin may miss truth by more than both `TOLERANCE` and what chance allows in so many.
+
+    Sigma has the statistics and the model's own uncertainties, and none of the user's systematics.
+    """
     bins = []
     for m in measurements.values():
         if m.truth is not None and m.closure_variance is not None and m.corrected:
-            true, sigma = m.truth.values(), np.sqrt(m.closure_variance)
+            own = sum(np.diag(m.covariances[k]) for k in (PRIOR, ENSEMBLE) if k in m.covariances)
+            true, sigma = m.truth.values(), np.sqrt(m.closure_variance + own)
             filled = np.maximum(true, 0) ** 2 > FEW * m.truth.view()["variance"]
             bins += [
                 (m, i, m.values[i] / true[i] - 1, sigma[i] / true[i]) for i in filled.nonzero()[0]
