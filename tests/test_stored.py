@@ -8,7 +8,7 @@ from toys import flat
 
 import unsmear
 
-V1 = Path(__file__).parent / "stored" / "v1"
+V1, V2 = (Path(__file__).parent / "stored" / version for version in ("v1", "v2"))
 
 
 def test_version_1_samples_join_their_friends():
@@ -28,3 +28,14 @@ def test_a_version_1_weighter_gives_the_same_jets(tmp_path):
     unsmear.pileup_apply(V1 / "particles.root", model=V1 / "pileup.safetensors", output=tmp_path)
     jets = unsmear.load(V1 / "particles.root", friends=tmp_path).wotan.CleanJet
     assert jets.pt[:, 0].tolist() == pytest.approx([459.2655, 354.4436], rel=1e-5)
+
+
+def test_stored_variations_and_a_version_2_model_give_the_same_measurement(tmp_path):
+    options = {"background": f"w={V2 / 'w.root'}", "normalise": "w=5+-10%", "output": tmp_path}
+    unsmear.unfold_apply(V2 / "data.root", model=V2 / "unfold.safetensors", **options)
+    for friends in (V2, tmp_path):
+        found = unsmear.histogram(
+            V2 / "data.root", "pt", [30, 100, 300], friends=friends, replicas=10
+        )
+        assert found.values == pytest.approx([16.278147, 22.984369], rel=1e-4)
+        assert found.errors == pytest.approx([3.751618, 4.782609], rel=1e-3)

@@ -2,6 +2,7 @@ import awkward as ak
 import numpy as np
 import pytest
 import toys
+import vector
 from toys import flat
 
 import unsmear
@@ -26,6 +27,14 @@ def test_a_model_trained_on_arrays_serves_the_commands(tmp_path):
     assert ak.mean(found) == pytest.approx(ak.mean(events["GenJet_pt"]), rel=0.03)
     with pytest.raises(UnsmearError, match="has no Jet_pt"):
         model.unfold(ak.Array({"x": np.ones(3)}))
+
+
+def test_vectors_may_store_other_coordinates(ttbar):
+    events, model = unsmear.load(ttbar)[:50], unsmear.UnfoldingModel.load("atlas-jets")
+    jets = vector.zip({name: events.Jet[name] for name in ("pt", "eta", "phi", "mass")})
+    assert "pt" not in jets.fields
+    a, b = (model.unfold(ak.zip({"Jet": j}, depth_limit=1)) for j in (jets, events.Jet))
+    assert ak.array_equal(a.pt, b.pt)
 
 
 def test_loaded_cuts_stay_in_force(ttbar):

@@ -17,7 +17,10 @@ from toys import flat, read, write
 
 import unsmear
 from unsmear import UnsmearError
+from unsmear.cli.main import main
 
+# hepdata-validator leaves files open.
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning")
 EDGES = np.array([30, 55, 75, 95, 120, 160, 250.0])
 DATA, ENSEMBLE = "statistics of the data", "statistics of the simulation and training"
 
@@ -131,6 +134,17 @@ def test_a_peaked_background_is_removed_within_its_errors(tmp_path, toy_model):
     (folder / "w.root").unlink()
     with pytest.raises(UnsmearError, match=r"w\.root is gone"):
         unsmear.histogram(folder / "data.root", "pt", EDGES)
+
+
+def test_collision_data_takes_a_simulated_background(outside, toy_model, tmp_path):
+    data, simulated = outside / "cms/nano_dimuon.root", outside / "cms/nano_tt_v12.root"
+    words = ["unfold", "apply", data, "--model", toy_model, "-o", tmp_path]
+    words += ["--background", f"top={simulated}", "--normalise", "top=4+-20%"]
+    assert main([*map(str, words), "--systematic", "a=scale:2%", "--systematic", "b=weight:2"]) == 0
+    found = unsmear.export(data, tmp_path, friends=tmp_path, replicas=0).measurements["pt"]
+    ratio = found.covariances["b"].sum() / found.covariances["normalisation of top"].sum()
+    assert np.sqrt(ratio) == pytest.approx(5, rel=0.3)  # 100% against 20%
+    assert found.truth is None
 
 
 def test_part_of_a_data_set_cannot_take_its_whole_background(tmp_path, toy_model):
@@ -247,7 +261,6 @@ def test_validation_fails_a_model_of_the_wrong_detector(tmp_path, toy_model):
     assert set(held_out.values()) == {"passed"}
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")  # hepdata-validator leaves files open
 def test_the_export_is_valid_and_holds_the_measurement(stored, tmp_path):
     done = unsmear.export(stored, tmp_path, luminosity="1/pb+-2%")
     validator = Path(sys.executable).with_name("hepdata-validate")

@@ -12,6 +12,7 @@ from unsmear.io.files import branch_names, open_file, pick_tree, read_provenance
 from unsmear.io.layout import TRUTH, Layout, LayoutLike, built_in_layouts, load_layout
 from unsmear.io.paths import Location, expand
 from unsmear.io.source import Source
+from unsmear.physics.ragged import KINEMATICS
 
 FRIEND_TREES = {"unfolded": "Unfolded", "pileup": "Pileup"}  # by the kind in their provenance
 
@@ -47,8 +48,10 @@ def array_source(events: ak.Array, layout: LayoutLike | None = None) -> Source:
         raise UnsmearError("Events must be an awkward array with one record for each event.")
     arrays: dict[str, ak.Array] = {}
     for name in events.fields:
-        inner = {f"{name}_{field}": events[name][field] for field in events[name].fields}
-        arrays |= {key: a for key, a in (inner or {name: events[name]}).items() if not a.fields}
+        record = events[name]  # a vector gives its kinematics whichever coordinates it stores
+        inner = {f"{name}_{k}": getattr(record, k) for k in KINEMATICS if hasattr(record, k)}
+        inner |= {f"{name}_{field}": record[field] for field in record.fields}
+        arrays |= {key: a for key, a in (inner or {name: record}).items() if not a.fields}
     card, location = load_layout(layout or "nanoaod"), Location("The array")
     served, label = _served(card, set(arrays)), "given" if layout else "nanoaod"
     _check_own_formulas(location, label, card, served, set(arrays))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -108,14 +108,15 @@ def unfold_apply(
     shared: dict[str, Any] = {"kind": "unfolded", "jets": jets, "seed": seed, **describe(stored)}
     shared |= {"detector": origin.get("detector"), "context_hash": whole.context.sums.hash}
     shared |= {"notes": notes, "variations": [asdict(variation) for variation in planned]}
-    missing = []
+    shared["context_moments"] = whole.context.sums.powers.tolist()
+    record, missing = cache(partial(_record, backgrounds, files, paths)), []
+    n_events = sum(source.n_events for source in sources)
     for file, path in zip(files, paths, strict=True):
         provenance = {**shared, "inputs": file.inputs, "weight_scale": file.source.scale}
         if file.background:
             provenance["background"] = file.background
         elif backgrounds:
-            provenance["data_events"] = sum(source.n_events for source in sources)
-            provenance["backgrounds"] = [_record(b, files, paths, path) for b in backgrounds]
+            provenance |= {"data_events": n_events, "backgrounds": record(path.parent)}
         if overwrite or not is_finished(path, file.source, provenance, file.upstream):
             parts = file.split(chunk_size, len(planned))
             missing.append(Friend(path, provenance, parts, file.source.n_events))
@@ -128,10 +129,13 @@ def unfold_apply(
 
 
 def _record(
-    background: Background, files: Sequence[JetInput], paths: Sequence[Path], beside: Path
-) -> dict[str, Any]:
-    own = [p for file, p in zip(files, paths, strict=True) if file.background == background.name]
-    return background.record(own, beside.parent)
+    backgrounds: Sequence[Background],
+    files: Sequence[JetInput],
+    paths: Sequence[Path],
+    folder: Path,
+) -> list[dict[str, Any]]:
+    pairs = list(zip(files, paths, strict=True))
+    return [b.record([p for f, p in pairs if f.background == b.name], folder) for b in backgrounds]
 
 
 def _part(unfolding: Unfolding, threads: int, part: JetInput) -> tuple[Events, Counter[str]]:

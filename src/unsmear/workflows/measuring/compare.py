@@ -38,7 +38,7 @@ _FOR_PILEUP = (
     "Pileup_nPU",
     *kinematics("GenCands"),
 )
-_CHUNKS_A_TASK = 8
+_CHUNKS_A_TASK = 2
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def compare(study: Study, region: Region, pool: Pool, chunk_size: int | None) ->
         wanted += [name for name in _FOR_PILEUP if all(name in s.names for s in study.sources)]
     tasks = []
     for source, found in zip(study.sources, study.friends, strict=True):
-        names = source.present([*wanted, "Jet_failed", "GenJet_failed"])
+        names = source.present([*wanted, "Jet_failed", *["GenJet_failed"] * has_truth])
         found = {tag: without_variations(friend) for tag, friend in found.items()}
         size = chunk_size or joined_size(source, names, found)
         tasks += [(part, names, found, size) for part in source.split(_CHUNKS_A_TASK * size)]

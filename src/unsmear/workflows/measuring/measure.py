@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
+
+import numpy as np
 
 from unsmear.errors import UnsmearError
 from unsmear.io.source import Source
@@ -12,6 +14,7 @@ from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array
 from unsmear.results.measurement import Measurement
 from unsmear.results.tally import DATA, Binning, Tally, Variation, Varied, tally
+from unsmear.unfold.sums import Sums
 from unsmear.workflows.inputs.jets import JetInput, clean, has, selected_truth
 from unsmear.workflows.inputs.selection import event_weights, passes
 from unsmear.workflows.measuring import variations as plans
@@ -35,7 +38,13 @@ class Unfolded:
     def has_truth(self) -> bool:
         return all(has(file.source, "GenJet") for file in self.files)
 
-    @property
+    def has_context(self, sums: Sums) -> bool:
+        """Where weights cancel, the order of a sum can change its hash, so moments count too."""
+        moments = self.made.get("context_moments", np.nan)
+        same = self.made.get("context_hash") in (None, sums.hash)
+        return same or np.allclose(moments, sums.powers, rtol=1e-9, atol=0)
+
+    @cached_property
     def stored(self) -> list[Variation]:
         """The variations that every friend holds."""
         rows = [row for friend in self.friends if friend for row in friend.provenance]
@@ -103,7 +112,7 @@ def _prepare(
     if model and (missing or not all(data.friends)):
         n_replicas = len(drawn) * any(v.uncertainty == DATA for v in missing)
         whole = survey(data.files, request.pool, request.chunk_size, n_replicas)
-        if data.made.get("context_hash") in (None, whole.context.sums.hash):
+        if data.has_context(whole.context.sums):
             where = (request.pool, request.device, request.chunk_size)
             return (
                 wanted,

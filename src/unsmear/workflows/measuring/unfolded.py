@@ -28,7 +28,7 @@ def open_unfolded(study: Study, tag: str) -> Unfolded:
     friends = [found[tag] for found in study.friends]
     made = friends[0].provenance[0]
     backgrounds = {b.name: b.uncertainty for b in study.backgrounds}
-    return Unfolded(study.jet_inputs(tag), friends, find_model(made), made, backgrounds)
+    return Unfolded(study.jet_inputs(tag), friends, find_model(friends[0]), made, backgrounds)
 
 
 def standard_measurements(

@@ -10,7 +10,7 @@ from unsmear.physics.kinematics import is_sound, wrap
 from unsmear.physics.ragged import KINEMATICS, Events, Ragged
 from unsmear.results.tally import Variation, Varied
 from unsmear.unfold import bootstrap
-from unsmear.unfold.context import Context
+from unsmear.unfold.context import EXCERPT_JETS, Context
 from unsmear.unfold.model import Unfolder
 from unsmear.unfold.sampler import Sampler
 from unsmear.workflows.inputs.jets import JetInput
@@ -72,7 +72,8 @@ class Unfolding:
                     context, calibrate = Context.of(context.excerpt.take(np.arange(0))), False
                 yield unfolder, context, calibrate
 
-        remember = whole.context.excerpt.jets.size * len(everything) <= _REMEMBERED_JETS
+        n_jets = whole.context.excerpt.jets.size
+        remember = not variations or n_jets < min(EXCERPT_JETS, _REMEMBERED_JETS / len(everything))
         prepare = partial(_sampler, seed, device, pool.threads_each(len(everything)), remember)
         samplers = list(pool.map(prepare, tasks(), len(everything), threads=True))
         self._samplers = dict(zip((v.name for v in everything), samplers, strict=True))

@@ -94,11 +94,14 @@ def describe(model: ModelFile) -> dict[str, Any]:
     return {"model": path, "model_hash": model.hash, "recipe": model.settings["recipe"]}
 
 
-def find_model(friend: dict[str, Any]) -> ModelFile | None:
-    """The model that a friend's provenance names, if it is still there and unchanged."""
-    with suppress(UnsmearError):
-        model = read_model(SHIPPED / friend["model"])  # an absolute path stands as it is
-        return model if model.hash == friend["model_hash"] else None
+def find_model(friend: Source) -> ModelFile | None:
+    """The model that a friend names, unchanged: where it was, beside the friend, or right here."""
+    made = friend.provenance[0]
+    path = SHIPPED / made["model"]  # an absolute path stands as it is
+    for place in (path, Path(friend.location.file).with_name(path.name), Path(path.name)):
+        with suppress(UnsmearError):
+            if (model := read_model(place)).hash == made["model_hash"]:
+                return model
     return None
 
 

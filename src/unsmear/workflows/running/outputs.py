@@ -20,6 +20,8 @@ from unsmear.physics.ragged import Events, n_events
 from unsmear.workflows.options import PathLike
 from unsmear.workflows.running.progress import progress
 
+_REMARKS = ("notes", "context_moments")  # of the provenance, which may differ for the same friend
+
 
 @dataclass(frozen=True)
 class Applied:
@@ -93,7 +95,7 @@ def is_finished(
     friend = open_source(Location(str(path)))
     made = friend.provenance[0] if friend.provenance else {}
     wanted = json.loads(json.dumps(provenance))
-    if any(made.get(key, []) != value for key, value in wanted.items() if key != "notes"):
+    if any(made.get(key, []) != value for key, value in wanted.items() if key not in _REMARKS):
         check_output(path, overwrite=False)
     for _ in joined_chunks(parent, [], {**upstream, path.name: friend}, None):
         pass

@@ -14,7 +14,7 @@ _LOG_EVERY = 30.0  # seconds
 def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     """Yields `advance(steps, note="")`."""
     console = Console(stderr=True)
-    live = console.is_terminal or console.is_jupyter
+    live = total > 0 and (console.is_terminal or console.is_jupyter)
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -29,6 +29,8 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     def advance(steps: int, note: str = "") -> None:
         nonlocal logged
         bar.update(task, advance=steps, note=note)
+        if live and bar.finished and bar.live.is_started:  # another may follow in this block
+            bar.stop()
         if not live and time.monotonic() - logged > _LOG_EVERY:
             logged = time.monotonic()
             console.out(f"{title}: {bar.tasks[0].completed:,.0f} of {total:,} {note}".strip())
@@ -38,7 +40,7 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     try:
         yield advance
     finally:
-        if live:
+        if live and not bar.finished:
             bar.stop()
 
 
