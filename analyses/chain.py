@@ -19,7 +19,7 @@ import numpy as np
 
 import unsmear
 
-FULL = False  # True takes about a quarter of an hour
+FULL = False  # True for the full size
 
 folder, size = Path("runs/chain"), 3000 if FULL else 100
 options = {"pileup": 140, "detector": "ideal-particles", "pool_size": 6000 if FULL else 400}
@@ -55,5 +55,5 @@ with unsmear.plot.style():
     figure, (left, right) = plt.subplots(1, 2, figsize=(16, 7), layout="constrained")
     left.stairs(counts / np.diff(edges), edges, color="black", label="With pileup")
     unsmear.plot.spectrum(mass, left)
-    unsmear.plot.ratio(mass, right).legend(loc="upper right", ncols=2)
+    unsmear.plot.ratio(mass, right)
     plt.show()

@@ -21,7 +21,7 @@ from scipy.stats import wasserstein_distance
 
 import unsmear
 
-FULL = False  # True takes about half an hour
+FULL = False  # True for the full size
 
 folder, size = Path("runs/d3pu"), 20_000 if FULL else 500
 KNOWN = ("ttbar", "wjets", "leptoquark")

@@ -21,7 +21,7 @@ import uproot
 
 import unsmear
 
-FULL = False  # True takes about a quarter of an hour
+FULL = False  # True for the full size
 
 folder, size = Path("runs/own_file"), 30_000 if FULL else 800
 

@@ -18,7 +18,7 @@ import numpy as np
 
 import unsmear
 
-FULL = False  # True takes about five minutes
+FULL = False  # True for the full size
 
 folder = Path("runs/quick_start")
 size = 30_000 if FULL else 1000

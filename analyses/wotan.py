@@ -21,7 +21,7 @@ import numpy as np
 
 import unsmear
 
-FULL = False  # True takes about a quarter of an hour
+FULL = False  # True for the full size
 
 folder = Path("runs/wotan")
 
