@@ -13,6 +13,10 @@ class Recipe:
     clean_events: int
     vertices: bool = True  # whether the network sees the number of vertices
     matched: bool = False  # whether event i of both samples is the same hard collision
+    most_steps: int = 4000
+
+    def steps(self, n_events: int) -> int:
+        return min(max(n_events, 400), self.most_steps)
 
     @property
     def optimiser(self) -> Optimiser:
@@ -29,8 +33,9 @@ _PAPER = Recipe(Loss(kinematic=1, met=1e-6), noisy_events=8, clean_events=8, ver
 _BY_EVENT = replace(_PAPER, loss=replace(_PAPER.loss, ensemble=False))
 RECIPES = {
     "default": Recipe(Loss(mixed=1e-2, context=2e-4), noisy_events=4, clean_events=12),
-    "paper": _PAPER,
+    # Between unrelated events this loss rewards small weights, and long training finds that out.
+    "paper": replace(_PAPER, most_steps=600),
     "total": replace(_BY_EVENT, matched=True),
-    "total-shuffled": _BY_EVENT,
+    "total-shuffled": replace(_BY_EVENT, most_steps=600),
     "supervised": Recipe(Loss(labels=1e-2), noisy_events=12, clean_events=0),
 }

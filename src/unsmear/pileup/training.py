@@ -18,10 +18,6 @@ from unsmear.pileup.recipes import Recipe
 MIN_EVENTS = 20
 
 
-def default_steps(n_events: int) -> int:
-    return int(np.clip(n_events, 400, 4000))
-
-
 def check_samples(noisy: Crossings, clean: Crossings, matched: bool = False) -> None:
     """Raise unless the clean sample has less pileup and, by its tracks, the same hard process."""
     if clean.vertices.mean() - 1 > (noisy.vertices.mean() - 1) / 2 or noisy.vertices.max() <= 1:

@@ -17,7 +17,7 @@ from unsmear.pileup.data import Crossings
 from unsmear.pileup.mixing import thinned, whole
 from unsmear.pileup.network import Weighter
 from unsmear.pileup.recipes import RECIPES
-from unsmear.pileup.training import MIN_EVENTS, check_samples, default_steps, train
+from unsmear.pileup.training import MIN_EVENTS, check_samples, train
 from unsmear.workflows import options
 from unsmear.workflows.inputs.opening import open_inputs
 from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, crossings, particle_origin
@@ -74,7 +74,7 @@ def pileup_train(
         check_samples(noisy_events, clean_events, chosen.matched)
     with seeded(seed):
         model = Weighter().to(where)
-    steps = steps or default_steps(len(clean_events))
+    steps = steps or chosen.steps(len(clean_events))
     settings: dict[str, Any] = {"kind": "pileup", "recipe": recipe, "origin": origin, "seed": seed}
     settings["vertices"] = [int(noisy_events.vertices.min()), int(noisy_events.vertices.max())]
     with monitored(output, sources, settings, steps) as monitor:
