@@ -71,7 +71,7 @@ class Unfolder(Network):
         prefix = member and f"{member}/"
         tensors = file.tensors
         if file.settings["format_version"] < 2:
-            tensors = tensors | {"closure": model.closure, "refolds": model.refolds}
+            tensors = tensors | {prefix + k: getattr(model, k) for k in ("closure", "refolds")}
         model.load_state_dict({name: tensors[prefix + name] for name in model.state_dict()})
         return model.eval()
 
