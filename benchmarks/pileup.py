@@ -112,8 +112,13 @@ class Study:
 
     def recipe(self, group: str, recipe: str, noisy: str, test: Sample) -> list[dict]:
         clean = self.folder / group / ("twin" if recipe == "total" else "clean")
-        files = {"noisy": self.folder / group / noisy, "clean": clean}
-        train = partial(unsmear.pileup_train, **files, recipe=recipe)
+
+        def train(output: Path, seed: int) -> None:
+            """On arrays, since files with two detector cards are refused."""
+            files = (self.folder / group / noisy, clean)
+            samples = (unsmear.load(file, fields=["PFCands", "PV_npvs"], tags=[]) for file in files)
+            unsmear.PileupModel.train(*samples, recipe=recipe, seed=seed).save(output)
+
         return self.learned(f"{group}-{noisy}-{recipe}", train, test)
 
     def pumml(self) -> None:
