@@ -101,14 +101,16 @@ class Study:
             path.write_text(json.dumps(compute()))
         return json.loads(path.read_text())
 
-    def learned(self, name: str, train: Callable[..., object], test: Sample) -> list[dict]:
+    def learned(
+        self, name: str, train: Callable[..., object], test: Sample, seeds: range = SEEDS
+    ) -> list[dict]:
         def score(seed: int) -> dict:
             path = self.folder / "models" / f"{name}-{seed}.safetensors"
             if not path.exists():
                 train(output=path, seed=seed)
             return test.score(Weighter.load(read_model(path)).weigh)
 
-        return [self.kept(f"{name}-{s}-{test.path.name}", partial(score, s)) for s in SEEDS]
+        return [self.kept(f"{name}-{s}-{test.path.name}", partial(score, s)) for s in seeds]
 
     def recipe(self, group: str, recipe: str, noisy: str, test: Sample) -> list[dict]:
         clean = self.folder / group / ("twin" if recipe == "total" else "clean")
@@ -145,6 +147,8 @@ class Study:
                 for part in ("test", "validation")
             )
             methods = {"`default`": self.learned("cms", train, test)}
+            ceiling = partial(train, recipe="supervised")
+            methods["`supervised`"] = self.learned("cms-supervised", ceiling, test, range(1))
             for name, settings in (("PUPPI", PUPPIS), ("SoftKiller", SOFTKILLERS)):
                 best = partial(tuned, settings, validation, test)
                 methods[name] = [self.kept(f"ttbar-{mu}-{name}", best)]

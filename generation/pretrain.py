@@ -14,9 +14,9 @@ SHIPPED = Path(__file__).parent.parent / "src/unsmear/pretrained"
 MODELS = ("unfold-atlas-jets", "pileup-cms-particles", "pileup-ideal-particles")
 
 
-def train(folder: Path, name: str, output: Path, seed: int = 0) -> object:
+def train(folder: Path, name: str, output: Path, seed: int = 0, recipe: str = "default") -> object:
     kind, _, detector = name.partition("-")
-    options = {"output": output, "seed": seed, "overwrite": True}
+    options = {"output": output, "seed": seed, "recipe": recipe, "overwrite": True}
     if kind == "unfold":
         produce(folder, ["train"])
         return unsmear.unfold_train(sorted((folder / "train").iterdir()), **options)
