@@ -20,7 +20,7 @@ def resolution_figure(performance: Performance, variable: str, looks: Mapping[st
             axes.stairs(100 * values, edges, baseline=None, linewidth=1.8, **looks[level])
             filled += [*edges[:-1][np.isfinite(values)], *edges[1:][np.isfinite(values)]]
         axes.set_ylabel(f"{title} resolution [%]", loc="center")
-        axes.set_ylim(np.clip(axes.get_ylim(), (0.5, 2), 1000))
+        axes.set_ylim(np.clip(axes.get_ylim(), (0.5, 2), 1000) * (1, 1.3))
         logarithmic(axes.yaxis)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     panels[1].set(xlabel=AGAINST[variable], xlim=(min(filled), max(filled)) if filled else (1, 100))
