@@ -7,7 +7,7 @@ import numpy as np
 
 from unsmear.io.layout import Layout
 from unsmear.physics.hashing import checksum, keyed_normal
-from unsmear.physics.kinematics import is_sound, polar, transverse_sum
+from unsmear.physics.kinematics import is_sound, polar, transverse, transverse_sum
 from unsmear.physics.ragged import Array, Events
 
 _SCALED = ("pt", "mass", "px", "py", "pz", "energy")
@@ -35,7 +35,7 @@ class Shift:
         }
         if f"{prefix}MET_pt" in events:
             gain = transverse_sum(jets.replace(pt=pt - jets.pt).where(is_sound(jets)))
-            met = events[f"{prefix}MET_pt"] * np.exp(1j * events[f"{prefix}MET_phi"]) - gain
+            met = transverse(events, f"{prefix}MET") - gain
             for name, values in polar(f"{prefix}MET", met).items():
                 changed[name] = np.where(gain == 0, events[name], values).astype(np.float32)
         return changed, factor

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from unsmear.physics.ragged import KINEMATICS, Array, Ragged
+from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged
 
 MAX_ETA = 20.0  # beyond any detector; a larger value is a placeholder such as -999
 
@@ -49,6 +49,11 @@ def transverse_sum(objects: Ragged) -> Array:
 def polar(name: str, vector: Array) -> dict[str, Array]:
     """The `<name>_pt` and `<name>_phi` branches of px + i py."""
     return {f"{name}_pt": np.abs(vector), f"{name}_phi": np.angle(vector)}
+
+
+def transverse(events: Events, name: str) -> Array:
+    """px + i py from the branches that `polar` makes."""
+    return events[f"{name}_pt"] * np.exp(1j * events[f"{name}_phi"])
 
 
 def scaled(particles: Ragged, weight: Array) -> Ragged:

@@ -47,10 +47,10 @@ class Context:
 
         A file holds nothing below its threshold, and the gap would read as a dip in the spectrum.
         """
-        jets, around = self.excerpt.jets, Surroundings.of(self.excerpt)
+        jets = self.excerpt.jets
         if factor <= 1 or jets.pt.min(initial=np.inf) < 0.999 * threshold * factor:
             return self
-        first = jets.pt < threshold * factor**2
+        around, first = Surroundings.of(self.excerpt), jets.pt < threshold * factor**2
         pt, weight = jets.pt[first] / factor, self.excerpt.weight
         moved = (pt, LOG_PT.position(np.log(pt)), around.column[first], around.traits[first])
         share = self.sums.variance.sum() / ((weight**2) @ jets.counts or 1)

@@ -62,6 +62,11 @@ class Simulated:
     def take(self, events: Array) -> "Simulated":
         return Simulated(self.observed.take(events), self.truth.take(events))
 
+    def thinned(self, n_jets: float, rng: np.random.Generator) -> "Simulated":
+        """Random whole events with about `n_jets` detector jets, or all if there are fewer."""
+        share = n_jets / max(1, self.observed.jets.size)
+        return self.take(np.flatnonzero(rng.random(len(self)) < share))
+
     def without_met(self) -> "Simulated":
         return Simulated(self.observed.without_met(), self.truth)
 

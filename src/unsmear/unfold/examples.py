@@ -76,9 +76,7 @@ class Examples:
         n_parts = min(len(self.samples), rng.choice([1, 2, 3], p=[0.6, 0.25, 0.15]))
         parts = []
         for i in rng.choice(len(self.samples), n_parts, replace=False):
-            sample = self.samples[i]
-            share = _VARIANT_JETS / n_parts / max(1, sample.observed.jets.size)
-            part = sample.take(np.flatnonzero(rng.random(len(sample)) < share))
+            part = self.samples[i].thinned(_VARIANT_JETS / n_parts, rng)
             weight = part.observed.weight / np.abs(part.observed.weight).sum() * rng.uniform(0.2, 1)
             parts.append(replace(part, observed=replace(part.observed, weight=weight)))
         variant = Simulated.concatenate(parts)

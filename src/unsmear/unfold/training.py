@@ -106,8 +106,7 @@ def _densities(
     """Of unfolded and of truth jets. Each sample counts as its effective number of events."""
     sums = np.zeros((2, 2, *model.closure.shape))
     for sample in samples:
-        share = _CLOSURE_JETS / max(1, sample.observed.jets.size)
-        sample = sample.take(np.flatnonzero(rng.random(len(sample)) < share))
+        sample = sample.thinned(_CLOSURE_JETS, rng)
         data = sample.observed
         weight = data.weight * data.weight.sum() / ((data.weight**2).sum() or 1)
         jets = Sampler(model, Context.of(data), calibrate=calibrate)(data)

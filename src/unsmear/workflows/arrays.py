@@ -85,15 +85,16 @@ class UnfoldingModel(_Model):
         device: options.Device = "auto",
     ) -> Self:
         """As `unfold_train`. Each array is one sample."""
-        chosen: dict[str, Any] = {
-            "recipe": recipe,
-            "dedicated": dedicated,
-            "steps": steps,
-            "seed": seed,
-        }
-        chosen |= {"ensemble": ensemble, "systematic": systematic, "device": device}
         return cls._trained(
-            unfold_train, simulation=[array_source(s, layout) for s in samples], **chosen
+            unfold_train,
+            simulation=[array_source(events, layout) for events in samples],
+            recipe=recipe,
+            dedicated=dedicated,
+            ensemble=ensemble,
+            systematic=systematic,
+            steps=steps,
+            seed=seed,
+            device=device,
         )
 
     def unfold(

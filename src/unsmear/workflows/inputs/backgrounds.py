@@ -1,7 +1,6 @@
 """Simulated backgrounds, which join a data set with negative weights."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from unsmear.io.source import Source
 from unsmear.results.measurement import Amount
 from unsmear.workflows import options
 from unsmear.workflows.inputs import amounts
-from unsmear.workflows.inputs.opening import open_inputs
+from unsmear.workflows.inputs.opening import open_inputs, split_name
 from unsmear.workflows.inputs.samples import cross_section, normalised
 
 
@@ -53,9 +52,8 @@ def open_backgrounds(
     """From `--background [NAME=]FILES` and `--normalise NAME=SIZE+-N%,...`."""
     groups: dict[str, list[str]] = {}
     for argument in arguments(files):
-        named = None if Path(argument).exists() else re.fullmatch(r"([\w-]+)=(.+)", argument)
-        name = named[1] if named else "background"
-        groups.setdefault(name, []).append(named[2] if named else argument)
+        named, pattern = split_name(argument)
+        groups.setdefault(named or "background", []).append(pattern)
     sizes = _sizes(normalise, list(groups))
     taken, backgrounds = {(s.location.canonical.file, s.tree) for s in data}, []
     for name, patterns in groups.items():

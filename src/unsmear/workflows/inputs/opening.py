@@ -18,6 +18,12 @@ from unsmear.workflows.options import Files
 log = logging.getLogger("unsmear")
 
 
+def split_name(argument: str) -> tuple[str | None, str]:
+    """The two parts of `NAME=FILES`. A path that exists has no name, whatever it holds."""
+    named = None if Path(argument).exists() else re.fullmatch(r"([\w-]+)=(.+)", argument)
+    return (named[1], named[2]) if named else (None, argument)
+
+
 def open_samples(files: Files, layout: LayoutLike | None) -> dict[str, list[Source]]:
     """The event files by sample. Friends that a glob caught, and repeats, are left out.
 
@@ -30,8 +36,8 @@ def open_samples(files: Files, layout: LayoutLike | None) -> dict[str, list[Sour
     samples: dict[str, list[Source]] = {}
     generated: dict[tuple[str, ...], str] = {}
     for argument in arguments(files):
-        named = None if Path(argument).exists() else re.fullmatch(r"([\w-]+)=(.+)", argument)
-        for location in expand(named[2] if named else argument):
+        named, pattern = split_name(argument)
+        for location in expand(pattern):
             source = open_source(location, layout)
             if source.layout is None:
                 n_friends += 1
@@ -39,7 +45,7 @@ def open_samples(files: Files, layout: LayoutLike | None) -> dict[str, list[Sour
                 log.warning("%s was given twice and is used once.", source)
             else:
                 seen.add(key)
-                name = named[1] if named else argument
+                name = named or argument
                 if source.provenance and not named:
                     process, settings = (
                         source.provenance[0]["process"],

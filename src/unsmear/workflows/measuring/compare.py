@@ -10,7 +10,7 @@ import numpy as np
 from unsmear.io.friends import joined_chunks, joined_size, without_variations
 from unsmear.io.source import Source
 from unsmear.physics.clustering import DEFAULT_RADIUS
-from unsmear.physics.kinematics import is_sound, scaled
+from unsmear.physics.kinematics import is_sound, scaled, transverse
 from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array, Events, Ragged
 from unsmear.results.comparison import Comparison
@@ -179,12 +179,8 @@ class _Chunk:
                     tag, clean(jets), self.truth, self.partner[tag], weight, mu
                 )
             if "GenMET_pt" in events and f"{prefix}MET_pt" in friend:
-                error = _vector(friend, f"{prefix}MET") - _vector(events, "GenMET")
+                error = transverse(friend, f"{prefix}MET") - transverse(events, "GenMET")
                 performance.fill_met(tag, error, weight)
         if self.truth is not None and "GenCands" in events:
             hard, weight = clean(events["GenCands"]), self.weight("genFailed")
             performance.fill_particles("truth", hard, self.truth, radii["truth"], weight)
-
-
-def _vector(events: Events, name: str) -> Array:
-    return events[f"{name}_pt"] * np.exp(1j * events[f"{name}_phi"])

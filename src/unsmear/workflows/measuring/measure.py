@@ -98,7 +98,6 @@ def _prepare(
     """The variations that can be had, and samplers for those that are not stored."""
     stored, model = data.stored, data.model
     asked = plans.parse_systematics(request.systematic, (*plans.SHIFTS, "model"))
-    plans.check_names(asked)
     drawn = [v for v in stored if v.uncertainty == DATA]
     if request.replicas is not None or not drawn:
         drawn = plans.replicas_of(request.replicas, model)

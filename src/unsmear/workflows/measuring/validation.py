@@ -32,8 +32,7 @@ def validate(
         return [Verdict.skipped(test, "This recipe samples too slowly.") for test in TESTS]
     if np.sum(region.contains(sample.truth)) < _MIN_JETS:
         return [Verdict.skipped(test) for test in TESTS]
-    chance = np.random.default_rng(0).random(len(sample))
-    sample = sample.take(np.flatnonzero(chance < MAX_JETS / max(1, sample.observed.jets.size)))
+    sample = sample.thinned(MAX_JETS, np.random.default_rng(0))
     binnings = {name: _binning(name, sample.truth, region) for name in ("pt", "mass")}
     data, context = sample.observed, Context.of(sample.observed)
     draws = [Sampler(model, context, seed, workers)(data, workers) for seed in range(4)]
