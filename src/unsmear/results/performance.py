@@ -7,7 +7,7 @@ import hist
 import numpy as np
 from hist import Hist
 
-from unsmear.physics.kinematics import wrap
+from unsmear.physics.kinematics import scaled, wrap
 from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.results.comparison import RESPONSES, pairs, summary
@@ -64,17 +64,24 @@ class Performance:
     def fill_particles(
         self, level: str, particles: Ragged, jets: Ragged, radius: float, weight: Array
     ) -> None:
-        """The leading jet's width: the pT-weighted mean distance of the particles near its axis."""
-        jets, axis = jets.where(self.region.contains(jets)).leading(), np.full((2, len(jets)), 99.0)
+        """The leading jet's width: the pT-weighted mean distance of the particles near its axis.
+
+        Each particle counts by its `share`.
+        """
+        if len(particles) and level not in self.display:
+            first = particles.take(np.arange(1))
+            self.display[level] = scaled(first, first["share"]).only("pt", "eta", "phi")
+        axis = np.full((2, len(jets)), 99, np.float32)
+        jets = jets.where(self.region.contains(jets)).leading()
         axis[:, jets.event] = jets.eta, jets.phi
+        near = particles.where(np.abs(particles.eta - axis[0].repeat(particles.counts)) < radius)
+        particles = scaled(near, near["share"])
         eta, phi = axis[:, particles.event]
         distance = np.hypot(particles.eta - eta, wrap(particles.phi - phi))
         pt = particles.pt * (distance < radius)
         width = particles.sum(pt * distance) / np.maximum(particles.sum(pt), 1e-9)
         edges = np.linspace(0, 0.75 * radius, 26)
         self._fill(level, "width", weight[jets.event], (edges, width[jets.event]))
-        if len(particles):
-            self.display.setdefault(level, particles.only("pt", "eta", "phi").take(np.arange(1)))
 
     def resolutions(self, name: str, variable: str) -> dict[str, tuple[Array, Array]]:
         """For each level, the edges and the resolution in each bin; NaN where jets are few."""

@@ -10,7 +10,7 @@ import numpy as np
 from unsmear.io.friends import joined_chunks, joined_size, without_variations
 from unsmear.io.source import Source
 from unsmear.physics.clustering import DEFAULT_RADIUS
-from unsmear.physics.kinematics import is_sound, scaled, transverse
+from unsmear.physics.kinematics import is_sound, transverse
 from unsmear.physics.observables import Region
 from unsmear.physics.ragged import Array, Events, Ragged
 from unsmear.results.comparison import Comparison
@@ -169,9 +169,9 @@ class _Chunk:
         events, weight, particles = self.events, self.weight("failed"), self.events["PFCands"]
         for tag, jets in self.measured.items():
             friend, prefix = (events, "") if tag == DETECTOR else (self.joined[tag], "Clean")
-            share = friend["Cand"]["weight"] if prefix else 1.0 * is_sound(particles)
+            share = friend["Cand"]["weight"] if prefix else is_sound(particles)
             performance.fill_particles(
-                tag, scaled(particles, share), clean(jets), radii[tag], weight
+                tag, particles.replace(share=share), clean(jets), radii[tag], weight
             )
             if self.truth is not None:
                 mu = events["Pileup_nPU" if "Pileup_nPU" in events else "PV_npvs"]
@@ -182,5 +182,6 @@ class _Chunk:
                 error = transverse(friend, f"{prefix}MET") - transverse(events, "GenMET")
                 performance.fill_met(tag, error, weight)
         if self.truth is not None and "GenCands" in events:
-            hard, weight = clean(events["GenCands"]), self.weight("genFailed")
+            hard, weight = events["GenCands"], self.weight("genFailed")
+            hard = hard.replace(share=is_sound(hard))
             performance.fill_particles("truth", hard, self.truth, radii["truth"], weight)
