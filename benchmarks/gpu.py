@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import unsmear
 from unsmear.learn.model_file import read_model
@@ -47,7 +48,8 @@ def crossings(n_events: int) -> Crossings:
     made.eta[hard] = RNG.normal(0, 0.1, hard.sum())
     made.phi[hard] = RNG.normal(3 * (made.position[hard] % 2) - 1.5, 0.1)
     vertex = np.where((RNG.random(made.size) < 0.55) & (made.pt > 0.5), 1 - hard, -1)
-    return Crossings(made.replace(vertex=vertex), np.full(n_events, 135), np.ones(n_events))
+    made = made.replace(vertex=vertex, pdgId=RNG.choice([22, 22, 130], made.size))
+    return Crossings(made, np.full(n_events, 135), np.ones(n_events))
 
 
 def race(job: str, count: int, run: Callable[[str], Array], device: str) -> None:
@@ -72,8 +74,13 @@ if __name__ == "__main__":
     context = Context.of(data)
 
     def unfold(where: str) -> Array:
-        return np.log(Sampler(unfolder.on(where), context)(data).pt)
+        return np.log(Sampler(unfolder.on(where), context, remember=False)(data).pt)
+
+    def weigh(where: str) -> Array:
+        return weighter.on(where).weigh(events)
 
     print(f"| Each second | {device} | cpu | Ratio | Largest difference |\n{'| --- ' * 5}|")
-    race("jets (log pT)", data.jets.size, unfold, device)
-    race("events (weights)", len(events), lambda where: weighter.on(where).weigh(events), device)
+    for precision in ("single", "TF32")[: 1 + (device == "cuda")]:
+        torch.backends.cuda.matmul.allow_tf32 = precision == "TF32"
+        race(f"jets (log pT), {precision}", data.jets.size, unfold, device)
+        race(f"events (weights), {precision}", len(events), weigh, device)
