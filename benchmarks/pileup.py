@@ -34,6 +34,7 @@ sys.path.append(str(Path(__file__).parent.parent / "generation"))
 import pretrain
 
 SEEDS = range(5)
+WITHOUT_IDS = "`default`, no `pdgId`"
 Weigh = Callable[[Crossings], Array]
 
 
@@ -102,17 +103,28 @@ class Study:
         return json.loads(path.read_text())
 
     def learned(
-        self, name: str, train: Callable[..., object], test: Sample, seeds: range = SEEDS
+        self,
+        name: str,
+        train: Callable[..., object],
+        test: Sample,
+        seeds: range = SEEDS,
+        ids: bool = True,
     ) -> list[dict]:
+        """Without `ids` the same models weigh the test events without their `pdgId`."""
+
         def score(seed: int) -> dict:
             path = self.folder / "models" / f"{name}-{seed}.safetensors"
             if not path.exists():
                 train(output=path, seed=seed)
-            return test.score(Weighter.load(read_model(path)).weigh)
+            model = Weighter.load(read_model(path))
+            return test.score(lambda data: model.weigh(data if ids else data.without_ids()))
 
-        return [self.kept(f"{name}-{s}-{test.path.name}", partial(score, s)) for s in seeds]
+        suffix = test.path.name + ("" if ids else "-without-ids")
+        return [self.kept(f"{name}-{s}-{suffix}", partial(score, s)) for s in seeds]
 
-    def recipe(self, group: str, recipe: str, noisy: str, test: Sample) -> list[dict]:
+    def recipe(
+        self, group: str, recipe: str, noisy: str, test: Sample, ids: bool = True
+    ) -> list[dict]:
         clean = self.folder / group / ("twin" if recipe == "total" else "clean")
 
         def train(output: Path, seed: int) -> None:
@@ -121,13 +133,14 @@ class Study:
             samples = (unsmear.load(file, fields=["PFCands", "PV_npvs"], tags=[]) for file in files)
             unsmear.PileupModel.train(*samples, recipe=recipe, seed=seed).save(output)
 
-        return self.learned(f"{group}-{noisy}-{recipe}", train, test)
+        return self.learned(f"{group}-{noisy}-{recipe}", train, test, ids=ids)
 
     def pumml(self) -> None:
         test = Sample(self.folder / "pumml" / "test", leading=True)
         header("Method", *COLUMNS)
         for recipe in ("default", "supervised", "total", "paper", "total-shuffled"):
             row(f"`{recipe}`", *cells(self.recipe("pumml", recipe, "noisy", test)))
+        row(WITHOUT_IDS, *cells(self.recipe("pumml", "default", "noisy", test, ids=False)))
         for name, weigh in (("PUPPI", PRESETS["pumml"]), ("SoftKiller", SoftKiller())):
             row(name, *cells([self.kept(f"pumml-{name}", partial(test.score, weigh))]))
 
@@ -149,6 +162,7 @@ class Study:
             methods = {"`default`": self.learned("cms", train, test)}
             ceiling = partial(train, recipe="supervised")
             methods["`supervised`"] = self.learned("cms-supervised", ceiling, test, range(1))
+            methods[WITHOUT_IDS] = self.learned("cms", train, test, ids=False)
             for name, settings in (("PUPPI", PUPPIS), ("SoftKiller", SOFTKILLERS)):
                 best = partial(tuned, settings, validation, test)
                 methods[name] = [self.kept(f"ttbar-{mu}-{name}", best)]

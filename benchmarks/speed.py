@@ -29,7 +29,7 @@ from unsmear.pileup.puppi import PRESETS
 from unsmear.unfold.model import Unfolder
 from unsmear.workflows import generate as generating
 from unsmear.workflows.inputs.opening import open_inputs
-from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, crossings
+from unsmear.workflows.inputs.particles import PARTICLE_IDS, PARTICLE_INPUTS, crossings
 from unsmear.workflows.running.models import SHIPPED
 
 # Runs a command, and reports how long its function took.
@@ -112,7 +112,9 @@ class Timing:
         for mu in (40, 140, 400):
             options = {"pileup": mu, "detector": "ideal-particles", "pool_size": 900, "seed": 1}
             path = unsmear.generate("scalar", 50, self.scratch / f"mu{mu}.root", **options).path
-            data = crossings(next(open_inputs(path, None)[0].chunks(PARTICLE_INPUTS, 50)))
+            data = crossings(
+                next(open_inputs(path, None)[0].chunks(PARTICLE_INPUTS + PARTICLE_IDS, 50))
+            )
             fastjet = 50 / seconds(lambda data=data: cluster(data.particles, 0.4, 15))
             for name, weigh in methods.items():
                 took = seconds(lambda weigh=weigh, data=data: weigh(data), 3)

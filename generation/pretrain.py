@@ -22,7 +22,7 @@ def train(folder: Path, name: str, output: Path, seed: int = 0, recipe: str = "d
         return unsmear.unfold_train(sorted((folder / "train").iterdir()), **options)
     produce(folder, [detector])
     noisy, clean = (sorted((folder / detector).glob(f"{side}-*")) for side in ("noisy", "clean"))
-    return unsmear.pileup_train(noisy=noisy, clean=clean, steps=2000, **options)
+    return unsmear.pileup_train(noisy=noisy, clean=clean, **options)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from toys import flat
 
 import unsmear
 
-V1, V2 = (Path(__file__).parent / "stored" / version for version in ("v1", "v2"))
+V1, V2, V3 = (Path(__file__).parent / "stored" / f"v{version}" for version in (1, 2, 3))
 
 
 def test_version_1_samples_join_their_friends():
@@ -39,3 +39,9 @@ def test_stored_variations_and_a_version_2_model_give_the_same_measurement(tmp_p
         )
         assert found.values == pytest.approx([16.278147, 22.984369], rel=1e-4)
         assert found.errors == pytest.approx([3.751618, 4.782609], rel=1e-3)
+
+
+def test_a_version_3_weighter_gives_the_stored_friend(tmp_path):
+    unsmear.pileup_apply(V3 / "particles.root", model=V3 / "pileup.safetensors", output=tmp_path)
+    then, now = (unsmear.load(V3 / "particles.root", friends=f).wotan for f in (V3, tmp_path))
+    assert flat(now.Cand.weight) == pytest.approx(flat(then.Cand.weight), abs=1e-4)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from unsmear.workflows.unfold_context import unfold_context as unfold_context
     from unsmear.workflows.unfold_train import unfold_train as unfold_train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Measurement",
     "PileupModel",

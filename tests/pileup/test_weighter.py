@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 import pytest
@@ -9,8 +11,9 @@ from unsmear import UnsmearError
 NEEDED = [*(f"PFCands_{f}" for f in ("pt", "eta", "phi", "mass", "charge", "vertex")), "PV_npvs"]
 
 
-def observed(path, n_events=None):
-    return {name: values[:n_events] for name, values in read(path).items() if name in NEEDED}
+def observed(path, n_events=None, ids=False):
+    names = NEEDED + ["PFCands_pdgId"] * ids
+    return {name: values[:n_events] for name, values in read(path).items() if name in names}
 
 
 def apply(folder, name, events, **options):
@@ -42,16 +45,54 @@ def test_the_learned_weights_beat_puppi_at_mu_140(tmp_path, crowded, weighter):
 
 
 def test_training_reads_no_truth(tmp_path, noisy, clean):
-    bare = [write(tmp_path / path.name, observed(path)) for path in (noisy, clean)]
+    bare = [write(tmp_path / path.name, observed(path, ids=True)) for path in (noisy, clean)]
     models = [
         unsmear.pileup_train(noisy=a, clean=b, output=tmp_path / f"model{i}", steps=4).path
         for i, (a, b) in enumerate([(noisy, clean), bare])
     ]
-    events = observed(noisy, 2)
+    events = observed(noisy, 2, ids=True)
     a, b = (
         apply(tmp_path, f"{i}.root", events, model=m)["Cand_weight"] for i, m in enumerate(models)
     )
     assert ak.array_equal(a, b)
+
+
+def test_particle_ids_help_and_a_file_without_them_is_not_biased(tmp_path, crowded):
+    model = Path(unsmear.__file__).parent / "pretrained/pileup-ideal-particles.safetensors"
+    events, truth = observed(crowded, 30, ids=True), read(crowded)["PFCands_hardFraction"][:30]
+    unknown = events | {"PFCands_pdgId": 0 * events["PFCands_pdgId"]}
+    full, zeros, bare = (
+        flat(apply(tmp_path, f"{i}.root", e, model=model)["Cand_weight"])
+        for i, e in enumerate([events, unknown, observed(crowded, 30)])
+    )
+    assert np.abs(zeros - bare).max() < 1e-5
+    pt, truth = flat(events["PFCands_pt"] * (events["PFCands_vertex"] < 0)), flat(truth)
+    errors = [np.minimum(pt, 5) ** 2 @ (weight - truth) ** 2 for weight in (full, bare)]
+    assert errors[0] < 0.98 * errors[1]
+    assert pt @ bare == pytest.approx(pt @ full, rel=0.02)
+
+
+@pytest.mark.parametrize("code", [None, 0])
+def test_ids_that_one_sample_lacks_are_not_learned(tmp_path, noisy, clean, code):
+    """They would mark the clean particles of each mixed event."""
+    events = observed(noisy)
+    events |= {} if code is None else {"PFCands_pdgId": 0 * events["PFCands_charge"]}
+    samples = {"noisy": write(tmp_path / "noisy.root", events), "clean": clean}
+    model = unsmear.pileup_train(**samples, output=tmp_path / "model", steps=4).path
+    a, b = (apply(tmp_path, f"{ids}.root", observed(noisy, 2, ids), model=model) for ids in (0, 1))
+    assert ak.array_equal(a["Cand_weight"], b["Cand_weight"])
+
+
+@pytest.mark.parametrize("change", ["pdgId", "radius", "puppi"])
+def test_jets_that_were_cleaned_in_two_ways_are_no_one_data_set(
+    tmp_path, crowded, weighter, change
+):
+    options = {"tag": "x"} | ({"method": "puppi"} if change == "puppi" else {"model": weighter})
+    other = {"radius": {"radius": 0.8}, "puppi": {"puppi": "pumml"}}.get(change, {})
+    apply(tmp_path, "a.root", observed(crowded, 2, ids=True), **options)
+    apply(tmp_path, "b.root", observed(crowded, 2, ids=change != "pdgId"), **options, **other)
+    with pytest.raises(UnsmearError, match="differs from the other events in its pileup removal"):
+        unsmear.unfold_context(tmp_path, output=tmp_path / "context", jets="x")
 
 
 def test_the_supervised_recipe_learns_from_labels(tmp_path, noisy, crowded):
@@ -72,7 +113,7 @@ def method(request, weighter):
 
 
 def test_reordering_particles_reorders_the_weights(tmp_path, crowded, method):
-    events = observed(crowded, 3)
+    events = observed(crowded, 3, ids=True)
     backwards = {k: v[:, ::-1] if k != "PV_npvs" else v for k, v in events.items()}
     a, b = (
         apply(tmp_path, "a.root", events, **method),
@@ -83,7 +124,7 @@ def test_reordering_particles_reorders_the_weights(tmp_path, crowded, method):
 
 
 def test_turning_an_event_in_phi_changes_no_weight(tmp_path, crowded, weighter):
-    events = observed(crowded, 3)
+    events = observed(crowded, 3, ids=True)
     turned = events | {"PFCands_phi": events["PFCands_phi"] + 2}
     a, b = (apply(tmp_path, f"{i}.root", e, model=weighter) for i, e in enumerate([events, turned]))
     assert np.mean(np.abs(flat(a["Cand_weight"] - b["Cand_weight"])) < 1e-3) > 0.999

@@ -93,6 +93,16 @@ def test_pileup_is_poisson_and_made_of_real_collisions(crowded):
     assert np.all(flat(events["PFCands_pt"][events["PFCands_vertex"] >= 0]) >= 0.5)
 
 
+def test_candidates_are_named_as_a_detector_would_name_them(crowded):
+    events = read(crowded)
+    hard, true = events["PFCands_hardFraction"] == 1, abs(events["GenCands_pdgId"])
+    code, tracked = events["PFCands_pdgId"], events["PFCands_vertex"] >= 0
+    assert set(flat(abs(code[tracked]))) == {11, 13, 211}
+    assert set(flat(code[~tracked])) == {22, 130}
+    found = ak.sum(hard & ((code == 22) | (abs(code) == 11)), axis=1)
+    assert ak.array_equal(found, ak.sum((true == 22) | (true == 11), axis=1))
+
+
 def test_a_seed_gives_the_same_hard_events_with_and_without_pileup(tmp_path):
     none, some = (
         read(unsmear.generate("scalar", 10, tmp_path / f"{mu}.root", pileup=mu, seed=9).path)

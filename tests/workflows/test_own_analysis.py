@@ -65,6 +65,8 @@ def test_experiments_particles_get_weights(outside, weighter, tmp_path, name, n_
     assert done.counts["particles"] == expected
     particles = events.PFCands
     assert ak.all((particles.vertex < 0) == (particles.charge == 0))
+    assert ak.all(particles.charge[(particles.pdgId == 22) | (particles.pdgId == 130)] == 0)
+    assert ak.sum(particles.pdgId == 22) > 0 < ak.sum(particles.pdgId == 130)
     tracks = particles.charge != 0
     assert 0.02 < ak.mean(particles.vertex[tracks] == 0) < 0.5
     assert ak.all(events.puppi.Cand.weight[tracks] == (particles.vertex[tracks] == 0))

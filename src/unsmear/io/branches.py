@@ -44,6 +44,7 @@ _TITLES = {
     "parentHash": "checksum of the input values that this entry was made from",
     "Jet_genJetIdx": "index of the matched GenJet, or -1",
     "PFCands_vertex": "0 leading vertex, above 0 pileup, -1 unknown",
+    "PFCands_pdgId": "as reconstructed: 22 photon, 130 neutral hadron, 211, 11 or 13 track",
     "PFCands_hardFraction": "truth: share of the energy that came from the hard collision",
     "PV_npvs": "number of reconstructed vertices",
     "Pileup_nPU": "truth: number of pileup collisions",

@@ -86,6 +86,7 @@ class Candidates(Objects):
     __doc__ = Objects.__doc__
     charge: Formula
     vertex: Formula
+    pdgId: Formula | Literal[False] | None = None
     hardFraction: Formula | None = None
 
 

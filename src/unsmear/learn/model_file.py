@@ -13,7 +13,7 @@ from torch import Tensor
 from unsmear import __version__
 from unsmear.errors import UnsmearError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 WRITTEN_BY = {
     "checkpoint": "an unfinished training",
     "unfold": "unfold train",

@@ -8,6 +8,7 @@ import numpy as np
 from unsmear.physics.ragged import Array, Ragged
 
 FIELDS = ("pt", "eta", "phi", "mass", "charge", "vertex")
+_PHOTONS = (22, 11, 2)  # a photon, an electron that lost its track, and CMS's forward code
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,19 @@ class Crossings:
 
     def __len__(self) -> int:
         return len(self.vertices)
+
+    @property
+    def showers(self) -> Array:
+        """Without a vertex, 1 for a photon and -1 for a hadron. 0 where `pdgId` does not tell."""
+        if "pdgId" not in self.particles.columns:
+            return np.zeros(self.particles.size, np.int8)
+        code = np.abs(self.particles["pdgId"])
+        photon = np.logical_or.reduce([code == value for value in _PHOTONS])
+        return (2 * photon.view(np.int8) - 1) * ((code > 0) & (self.particles["vertex"] < 0))
+
+    def without_ids(self) -> "Crossings":
+        names = (name for name in self.particles.columns if name != "pdgId")
+        return Crossings(self.particles.only(*names), self.vertices, self.weight)
 
     def take(self, events: Array) -> "Crossings":
         return Crossings(self.particles.take(events), self.vertices[events], self.weight[events])

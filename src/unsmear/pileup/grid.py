@@ -52,3 +52,11 @@ def near(grid: Grid, eta: float, phi: float, index: Array, squared: Array) -> in
                 squared[n] = (etas[k] - eta) ** 2 + delta_phi(phis[k], phi) ** 2
                 n += squared[n] < radius**2
     return n
+
+
+@numba.njit(cache=True, inline="always")
+def band(grid: Grid, low: float, high: float) -> range:
+    """The places, in cell order, of the members of the rows that reach from eta `low` to `high`."""
+    radius, first = grid[0], grid[1]
+    row, _, columns = _cell(low, 0.0, radius)
+    return range(first[row * columns], first[(_cell(high, 0.0, radius)[0] + 1) * columns])

@@ -10,13 +10,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from unsmear.physics.kinematics import transverse_sum
 from unsmear.physics.ragged import Array, Ragged
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import N_INVARIANT, Graph
+from unsmear.pileup.features import N_INVARIANT, TRACK_PT, Graph
 from unsmear.pileup.mixing import overlaid
 from unsmear.pileup.network import Weighter
 from unsmear.pileup.transport import padded_distance, random_directions, sliced_distance
 
 _PROJECTIONS = 8  # new ones at each step
-_QUIET = 0.25  # importance of particles far from any activity, which no jet will hold
+_QUIET = 0.1  # importance of particles far from any activity, which no jet will hold
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,11 @@ def _mass(data: Crossings, graph: Graph) -> Array:
 
 
 def _importance(data: Crossings, graph: Graph) -> Array:
-    """Any function of the features leaves the best weights as they are; it only steers effort."""
+    """Any function of the features leaves the best weights as they are; it only steers effort.
+
+    It is highest in soft jets, whose response a wrong weight changes most.
+    """
+    tracks = np.expm1(graph.features[:, TRACK_PT])
     importance = np.full(len(graph.index), _QUIET, np.float32)
-    importance[graph.busy] = np.minimum(_QUIET + np.expm1(graph.features[graph.busy, 6]) / 20, 2)
+    importance[graph.busy] += (1.5 * np.minimum(tracks / 8, 1) / (1 + tracks / 200))[graph.busy]
     return importance * _mass(data, graph)

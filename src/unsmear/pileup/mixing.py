@@ -6,8 +6,8 @@ import numpy as np
 
 from unsmear.physics.kinematics import wrap
 from unsmear.physics.ragged import Array, Ragged
+from unsmear.pileup.cones import ANCHOR_PT
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import ANCHOR_PT
 
 
 def thinned(data: Crossings, rng: np.random.Generator) -> Crossings:

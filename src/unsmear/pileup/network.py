@@ -8,8 +8,9 @@ from unsmear.learn.device import Network, map_batches
 from unsmear.learn.layers import Standardise, mlp, zero_output
 from unsmear.learn.model_file import ModelFile
 from unsmear.physics.ragged import Array
+from unsmear.pileup.cones import N_EDGE_FEATURES
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import N_EDGE_FEATURES, N_FEATURES, Graph
+from unsmear.pileup.features import N_FEATURES, SHOWER, VERTICES, Graph
 
 _HEADS, _VALUES = 4, 8
 
@@ -20,6 +21,7 @@ class Weighter(Network):
     def __init__(self) -> None:
         super().__init__()
         width = _HEADS * _VALUES
+        self.busy_cone = 1e30  # see `Graph.of`
         self.inputs = Standardise(N_FEATURES)
         self.own = mlp(N_FEATURES, 48, 1 + 16)
         self.query = nn.Linear(16, width)
@@ -29,9 +31,16 @@ class Weighter(Network):
 
     @classmethod
     def load(cls, file: ModelFile) -> "Weighter":
-        model = cls()
-        model.load_state_dict(file.tensors)
+        model, tensors = cls(), file.tensors
+        if file.settings["format_version"] < 3:
+            model.busy_cone, tensors = 20.0, _widened(tensors)
+        model.load_state_dict(tensors)
         return model.eval()
+
+    @property
+    def knows_showers(self) -> bool:
+        """Whether training could tell photons from hadrons."""
+        return bool(self.inputs.low[SHOWER] < self.inputs.high[SHOWER])
 
     def forward(self, graph: Graph) -> Tensor:
         """The logit of the weight of each row."""
@@ -39,19 +48,35 @@ class Weighter(Network):
         own, edges = self.own(features), self.tensor(graph.edges)
         messages = (self.key(edges) + self.query(own[busy, 1:])[:, None]).relu_()
         # Gates instead of a softmax: how many neighbours there are matters as much as which.
-        attention = self.score(messages).sigmoid() * (edges[..., 4:] > 0)
+        attention = self.score(messages).sigmoid() * (edges[..., 4:5] > 0)
         pooled = torch.bmm(attention.transpose(1, 2), messages).flatten(1) / 4
         refined = self.refine(torch.cat([features[busy], pooled], dim=1))[:, 0]
         return (own[:, 0] - 3).index_add(0, busy, refined)
 
     def weigh(self, data: Crossings, workers: int | None = None) -> Array:
         """A weight in [0, 1] for every particle; tracks go by their vertex."""
+        data = data if self.knows_showers else data.without_ids()
         size = 20_000 if self.device.type == "cpu" else 400_000
         batches = data.particles.batches(size)
         return np.concatenate(map_batches(lambda b: self._weigh(data.take(b)), batches, workers))
 
     @torch.inference_mode()
     def _weigh(self, data: Crossings) -> Array:
-        graph, weight = Graph.of(data), (data.particles["vertex"] == 0).astype(np.float32)
+        graph = Graph.of(data, self.busy_cone)
+        weight = (data.particles["vertex"] == 0).astype(np.float32)
         weight[graph.index] = self(graph).sigmoid().cpu().numpy()
         return weight
+
+
+def _widened(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Formats 1 and 2 lack the wide cone, the last two features and the last three of an edge."""
+
+    def insert(values: Tensor, fill: float, places: list[int]) -> Tensor:
+        return torch.from_numpy(np.insert(values.numpy(), places, fill, axis=-1))
+
+    places = [VERTICES - 3] * 3 + [VERTICES - 2] * 2
+    names = ("inputs.low", "inputs.high", "inputs.mean", "own.0.weight", "refine.0.weight")
+    changed = {name: insert(tensors[name], 0, places) for name in names}
+    changed["inputs.scale"] = insert(tensors["inputs.scale"], 1, places)
+    changed["key.weight"] = insert(tensors["key.weight"], 0, [5] * 3)
+    return tensors | changed

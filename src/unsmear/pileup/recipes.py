@@ -11,7 +11,7 @@ class Recipe:
     loss: Loss
     noisy_events: int  # in a batch
     clean_events: int
-    vertices: bool = True  # whether the network sees the number of vertices
+    sees_all: bool = True  # or else neither the number of vertices nor `pdgId`
     matched: bool = False  # whether event i of both samples is the same hard collision
     most_steps: int = 4000
 
@@ -29,10 +29,10 @@ class Recipe:
         return ("hardFraction",) if self.loss.labels else ()
 
 
-_PAPER = Recipe(Loss(kinematic=1, met=1e-6), noisy_events=8, clean_events=8, vertices=False)
+_PAPER = Recipe(Loss(kinematic=1, met=1e-6), noisy_events=8, clean_events=8, sees_all=False)
 _BY_EVENT = replace(_PAPER, loss=replace(_PAPER.loss, ensemble=False))
 RECIPES = {
-    "default": Recipe(Loss(mixed=1e-2, context=2e-4), noisy_events=4, clean_events=12),
+    "default": Recipe(Loss(mixed=1e-2, context=5e-5), noisy_events=4, clean_events=12),
     # Between unrelated events this loss rewards small weights, and long training finds that out.
     "paper": replace(_PAPER, most_steps=600),
     "total": replace(_BY_EVENT, matched=True),

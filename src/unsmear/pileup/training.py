@@ -10,12 +10,13 @@ from unsmear.learn.loop import UNMONITORED, Fit, Monitor, fit, seeded
 from unsmear.learn.weights import effective_count, positive
 from unsmear.physics.ragged import Array
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import Graph
+from unsmear.pileup.features import SHOWER, VERTICES, Graph
 from unsmear.pileup.losses import Batch
 from unsmear.pileup.network import Weighter
 from unsmear.pileup.recipes import Recipe
 
 MIN_EVENTS = 20
+_BLIND = 0.15  # share of the batches without `pdgId`, so that the model also serves files with none
 
 
 def check_samples(noisy: Crossings, clean: Crossings, matched: bool = False) -> None:
@@ -61,6 +62,10 @@ def _typical_hardness(data: Crossings) -> Array:
     return np.quantile(hardness, (np.arange(n) + 0.5) / n, weights=chances, method="inverted_cdf")
 
 
+def _identified(data: Crossings) -> bool:
+    return bool(np.count_nonzero(data.showers) > 0.99 * np.sum(data.particles["vertex"] < 0))
+
+
 def train(
     noisy: Crossings,
     clean: Crossings,
@@ -72,6 +77,9 @@ def train(
 ) -> Fit:
     """Train `model` in place. The particles of both samples have `count`: see `mixing.thinned`."""
     rng = np.random.default_rng(seed)
+    # In a mixed event, codes that only one sample has would give away where a particle is from.
+    if not (recipe.sees_all and _identified(noisy) and _identified(clean)):
+        noisy, clean = noisy.without_ids(), clean.without_ids()
     orders = [rng.permutation(len(sample)) for sample in (noisy, clean)]
     orders[1] = orders[0] if recipe.matched else orders[1]
     held_out, kept = zip(*(np.split(order, [len(order) // 10]) for order in orders), strict=True)
@@ -84,11 +92,15 @@ def train(
             first = rng.choice(noisy_events, recipe.noisy_events, p=a / a.sum())
             second = rng.choice(clean_events, recipe.clean_events, p=b / b.sum())
             second = first if recipe.matched else second
-            yield Batch(noisy.take(first), clean.take(second), int(rng.integers(2**32)))
+            drawn = noisy.take(first), clean.take(second)
+            if rng.random() < _BLIND:
+                drawn = drawn[0].without_ids(), drawn[1].without_ids()
+            yield Batch(*drawn, int(rng.integers(2**32)))
 
+    # The network holds each input inside the range that it sees here.
     features = Graph.of(noisy.take(kept[0][:300])).features
-    if not recipe.vertices:  # the network holds each input inside the range that it sees here
-        features[:, -1] = 0
+    features[:1, SHOWER] = 0
+    features[:, VERTICES] *= recipe.sees_all
     model.inputs.fit(model.tensor(features))
     checks = batches(*held_out)
     validation = [next(checks) for _ in range(max(2, steps // 150))]

@@ -6,7 +6,7 @@ from unsmear.physics.kinematics import wrap
 from unsmear.physics.ragged import KINEMATICS, Array, Ragged
 from unsmear.simulate.detector_cards import Calorimeter, ParticleDetector, Tracks, Vertices
 
-_CANDIDATE = (*KINEMATICS, "charge", "vertex", "hardFraction", "prompt")
+_CANDIDATE = (*KINEMATICS, "charge", "vertex", "pdgId", "hardFraction", "prompt")
 
 
 def detect_particles(
@@ -27,7 +27,14 @@ def detect_particles(
     code = np.abs(particles["pdgId"])
     electromagnetic = ~particles["tracked"] & ((code == 11) | (code == 22))
     hadronic = ~particles["tracked"] & ~electromagnetic
-    particles = particles.only(*_CANDIDATE)
+    # As particle flow names them: leptons by their tracks, and else only the kind of shower.
+    lepton = particles["tracked"] & ((code == 11) | (code == 13))
+    seen = np.select(
+        [lepton, electromagnetic, hadronic],
+        [particles["pdgId"], 22, 130],
+        211 * particles["charge"].astype(np.int32),
+    )
+    particles = particles.replace(pdgId=seen).only(*_CANDIDATE)
     candidates = particles.where(~electromagnetic & ~hadronic)
     if card.hcal:
         hadronic &= code != 13  # a muon without a track leaves nothing
@@ -85,6 +92,7 @@ def _cells(deposits: Ragged, card: Calorimeter, rng: np.random.Generator) -> Rag
         mass=np.zeros(len(first)),
         charge=np.zeros(len(first), np.int8),
         vertex=np.full(len(first), -1),
+        pdgId=deposits["pdgId"][first],
         hardFraction=np.bincount(cell, energy * deposits["hardFraction"]) / total,
         prompt=np.bincount(cell, energy * deposits["prompt"]) > total / 2,
     )

@@ -122,7 +122,7 @@ def _particle_level(
     return {
         "Jet": jets.replace(genJetIdx=match(jets, truth, job.radius / 2)),
         **polar("MET", -transverse_sum(candidates)),
-        "PFCands": candidates.only(*KINEMATICS, "charge", "vertex", "hardFraction"),
+        "PFCands": candidates.only(*KINEMATICS, "charge", "vertex", "pdgId", "hardFraction"),
         "PV_npvs": count_vertices(candidates),
         "GenCands": hard.only(*KINEMATICS, "charge", "pdgId"),
         "Pileup_nPU": n_pileup,

@@ -111,8 +111,14 @@ class UnfoldingModel(_Model):
         whole = survey(files, pool, None)
         warnings(self._stored, whole.context, [])
         unfolding = Unfolding(self._stored, files, whole, [], seed, pool, device, None)
-        parts = (unfolding(part, part.read(), pool.cores)[""].jets for part in files[0].split(None))
-        return as_vectors(Ragged.concatenate(list(parts)))
+        parts = files[0].split(None)
+
+        def unfolded(part: JetInput) -> Ragged:
+            return unfolding(part, part.read(), pool.threads_each(len(parts)))[""].jets
+
+        return as_vectors(
+            Ragged.concatenate([*pool.map(unfolded, parts, len(parts), threads=True)])
+        )
 
     def histogram(
         self,
@@ -177,7 +183,7 @@ class PileupModel(_Model):
         options.check_range("--radius", radius, 0.05, 2)
         source, method = array_source(events, layout), pileup_methods.learned(self._stored, device)
         source.require(PARTICLE_INPUTS, "to remove pileup")
-        chunks = source.chunks(PARTICLE_INPUTS, source.chunk_size(PARTICLE_INPUTS))
+        chunks = source.chunks(method.inputs(source), source.chunk_size(method.inputs(source)))
         cleaned, counts = zip(*(method.clean(chunk, radius, None) for chunk in chunks), strict=True)
         pileup_methods.warnings(sum(counts[1:], counts[0]))
         return as_record(concatenate(cleaned))

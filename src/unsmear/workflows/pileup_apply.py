@@ -73,10 +73,11 @@ def pileup_apply(
     friends = []
     for source, path in zip(sources, paths, strict=True):
         jet_radius = radius or origin(source).get("jet radius", DEFAULT_RADIUS)
-        provenance = {"kind": "pileup", "inputs": _inputs(source), "radius": jet_radius}
+        provenance = {"kind": "pileup", "inputs": _inputs(chosen, source), "radius": jet_radius}
         provenance |= {"detector": known.get("detector"), **chosen.provenance}
+        provenance |= {"pdgId": bool(source.present(chosen.optional))} if chosen.optional else {}
         if overwrite or not is_finished(path, source, provenance, {}):
-            size = chunk_size or source.chunk_size(PARTICLE_INPUTS)
+            size = chunk_size or source.chunk_size(chosen.inputs(source))
             parts = [(part, jet_radius) for part in source.split(size)]
             friends.append(Friend(path, provenance, parts, source.n_events))
     tasks = [part for friend in friends for part in friend.parts]
@@ -86,12 +87,13 @@ def pileup_apply(
     return Applied(paths, counts, warnings(counts))
 
 
-def _inputs(source: Source) -> list[str]:
-    return [*source.present(IDENTITY), *PARTICLE_INPUTS]
+def _inputs(method: Method, source: Source) -> list[str]:
+    return [*source.present(IDENTITY), *method.inputs(source)]
 
 
 def _part(method: Method, threads: int, task: tuple[Source, float]) -> tuple[Events, Counter[str]]:
     source, radius = task
-    (events,) = source.chunks(_inputs(source), source.n_events or 1)
+    names = _inputs(method, source)
+    (events,) = source.chunks(names, source.n_events or 1)
     cleaned, counts = method.clean(events, radius, threads)
-    return bookkeeping(events, _inputs(source)) | cleaned, counts
+    return bookkeeping(events, names) | cleaned, counts

@@ -20,7 +20,12 @@ from unsmear.pileup.recipes import RECIPES
 from unsmear.pileup.training import MIN_EVENTS, check_samples, train
 from unsmear.workflows import options
 from unsmear.workflows.inputs.opening import open_inputs
-from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, crossings, particle_origin
+from unsmear.workflows.inputs.particles import (
+    PARTICLE_IDS,
+    PARTICLE_INPUTS,
+    crossings,
+    particle_origin,
+)
 from unsmear.workflows.inputs.selection import passes
 from unsmear.workflows.running.checkpoints import monitored
 from unsmear.workflows.running.models import Trained, save_model
@@ -61,6 +66,7 @@ def pileup_train(
     names = [*PARTICLE_INPUTS, *(f"PFCands_{field}" for field in chosen.truth)]
     for source in sources:
         source.require(names, f"to train the {recipe} recipe")
+    names += [name for name in PARTICLE_IDS if all(name in source.names for source in sources)]
     origin = particle_origin(sources)
     check_output(output, overwrite, inputs=[s.location.canonical.file for s in sources])
 

@@ -118,7 +118,12 @@ class JetInput:
         made = [friend.provenance[0] for friend in self.upstream.values()]
         jets = [f"{row['method']} {row.get('model_hash', '')}".strip() for row in made]
         collection = jets[0] if jets else "the file's own"
-        return {**origin(self.source), **user_choices(self.source), "jet collection": collection}
+        known = {**origin(self.source), **user_choices(self.source), "jet collection": collection}
+        for row in made:
+            known["pileup removal"] = {
+                k: row[k] for k in ("radius", "settings", "pdgId") if k in row
+            }
+        return known
 
     @property
     def inputs(self) -> list[str]:

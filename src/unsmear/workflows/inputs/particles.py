@@ -13,6 +13,7 @@ from unsmear.workflows.inputs.opening import common_origin, origin
 from unsmear.workflows.inputs.selection import event_weights
 
 PARTICLE_INPUTS = (*(f"PFCands_{field}" for field in FIELDS), "PV_npvs")
+PARTICLE_IDS = ("PFCands_pdgId",)  # a weighter does better with them, and works without
 
 
 def crossings(events: Events) -> Crossings:

@@ -21,6 +21,7 @@ _SHARED = {
     "settings": ("settings", "--puppi"),
     "radius": ("jet radii", "--radius"),
     "model_hash": ("models", "--model"),
+    "pdgId": ("particles with and without pdgId", "--layout"),
     "context_hash": ("contexts", "--context"),
     "seed": ("seeds", "--seed"),
 }

@@ -13,7 +13,7 @@ from torch import Tensor
 from unsmear.errors import UnsmearError
 from unsmear.io.source import Source
 from unsmear.learn.loop import Monitor
-from unsmear.learn.model_file import read_model
+from unsmear.learn.model_file import FORMAT_VERSION, read_model
 from unsmear.workflows.inputs.opening import log
 from unsmear.workflows.running.models import save_model
 from unsmear.workflows.running.progress import progress
@@ -70,7 +70,7 @@ def _fingerprint(sources: Sequence[Source], settings: Any) -> str:
         (str(s), s.scale, s.factor, repr(s.shift), repr(s.layout), s.n_events, _modified(s))
         for s in sources
     ]
-    return hashlib.sha256(json.dumps([files, settings]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([files, settings, FORMAT_VERSION]).encode()).hexdigest()
 
 
 def _modified(source: Source) -> int:
