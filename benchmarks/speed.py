@@ -113,7 +113,7 @@ class Timing:
             options = {"pileup": mu, "detector": "ideal-particles", "pool_size": 900, "seed": 1}
             path = unsmear.generate("scalar", 50, self.scratch / f"mu{mu}.root", **options).path
             data = crossings(
-                next(open_inputs(path, None)[0].chunks(PARTICLE_INPUTS + PARTICLE_IDS, 50))
+                next(open_inputs(path, None)[0].chunks([*PARTICLE_INPUTS, PARTICLE_IDS], 50))
             )
             fastjet = 50 / seconds(lambda data=data: cluster(data.particles, 0.4, 15))
             for name, weigh in methods.items():

@@ -61,8 +61,9 @@ def validate(kind: type[CardT], values: dict[str, Any], path: str | Path) -> Car
         return kind.model_validate(values)
     except ValidationError as error:
         faults = [
-            f"{'.'.join(map(str, fault['loc'])) or 'top level'}: "
+            f"{'.'.join(map(str, fault['loc'])).removesuffix('.constrained-str') or 'top level'}: "
             + fault["msg"].removeprefix("Value error, ")
             for fault in error.errors()
+            if not {"callable", "literal[False]"} & {*fault["loc"]}  # what else a formula may be
         ]
         raise UnsmearError(f"{path}: {'; '.join(faults)}") from error

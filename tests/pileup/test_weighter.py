@@ -60,16 +60,35 @@ def test_training_reads_no_truth(tmp_path, noisy, clean):
 def test_particle_ids_help_and_a_file_without_them_is_not_biased(tmp_path, crowded):
     model = Path(unsmear.__file__).parent / "pretrained/pileup-ideal-particles.safetensors"
     events, truth = observed(crowded, 30, ids=True), read(crowded)["PFCands_hardFraction"][:30]
-    unknown = events | {"PFCands_pdgId": 0 * events["PFCands_pdgId"]}
-    full, zeros, bare = (
+    full, bare = (
         flat(apply(tmp_path, f"{i}.root", e, model=model)["Cand_weight"])
-        for i, e in enumerate([events, unknown, observed(crowded, 30)])
+        for i, e in enumerate([events, observed(crowded, 30)])
     )
-    assert np.abs(zeros - bare).max() < 1e-5
     pt, truth = flat(events["PFCands_pt"] * (events["PFCands_vertex"] < 0)), flat(truth)
     errors = [np.minimum(pt, 5) ** 2 @ (weight - truth) ** 2 for weight in (full, bare)]
     assert errors[0] < 0.98 * errors[1]
     assert pt @ bare == pytest.approx(pt @ full, rel=0.02)
+
+
+@pytest.mark.parametrize("codes", [(0, 0), (4, 5), (-999, -999), (130, 130), (np.nan, np.nan)])
+def test_placeholders_and_other_numberings_count_as_no_ids(tmp_path, crowded, weighter, codes):
+    events = observed(crowded, 2, ids=True)
+    events["PFCands_pdgId"] = ak.where(events["PFCands_pdgId"] == 22, *codes)
+    done = unsmear.pileup_apply(write(tmp_path / "a.root", events), model=weighter)
+    bare = apply(tmp_path, "b.root", observed(crowded, 2), model=weighter)
+    assert ak.array_equal(read(done.friends[0], "Pileup")["Cand_weight"], bare["Cand_weight"])
+    assert "without a usable pdgId" in str(done)
+
+
+def test_a_layout_can_leave_the_ids_out(tmp_path, crowded, weighter):
+    path = write(tmp_path / "a.root", observed(crowded, 2, ids=True))
+    layout = {"base": "nanoaod", "PFCands": {"pdgId": False}}
+    assert "pdgId" not in str(unsmear.pileup_apply(path, model=weighter))
+    with pytest.raises(UnsmearError, match=r"needs PFCands_pdgId.*again with --overwrite"):
+        unsmear.load(path, layout=layout)
+    assert "pdgId" in str(unsmear.pileup_apply(path, model=weighter, layout=layout, overwrite=True))
+    with pytest.raises(UnsmearError, match=r"PFCands\.pdgId: Input should be a valid string$"):
+        unsmear.load(path, layout=layout | {"PFCands": {"pdgId": True}})
 
 
 @pytest.mark.parametrize("code", [None, 0])
@@ -78,20 +97,23 @@ def test_ids_that_one_sample_lacks_are_not_learned(tmp_path, noisy, clean, code)
     events = observed(noisy)
     events |= {} if code is None else {"PFCands_pdgId": 0 * events["PFCands_charge"]}
     samples = {"noisy": write(tmp_path / "noisy.root", events), "clean": clean}
-    model = unsmear.pileup_train(**samples, output=tmp_path / "model", steps=4).path
-    a, b = (apply(tmp_path, f"{ids}.root", observed(noisy, 2, ids), model=model) for ids in (0, 1))
+    model = unsmear.pileup_train(**samples, output=tmp_path / "model", steps=4)
+    assert "without pdgId" in str(model)
+    a, b = (
+        apply(tmp_path, f"{ids}.root", observed(noisy, 2, ids), model=model.path) for ids in (0, 1)
+    )
     assert ak.array_equal(a["Cand_weight"], b["Cand_weight"])
 
 
-@pytest.mark.parametrize("change", ["pdgId", "radius", "puppi"])
+@pytest.mark.parametrize("change", ["pdgId", "radius", "PUPPI"])
 def test_jets_that_were_cleaned_in_two_ways_are_no_one_data_set(
     tmp_path, crowded, weighter, change
 ):
-    options = {"tag": "x"} | ({"method": "puppi"} if change == "puppi" else {"model": weighter})
-    other = {"radius": {"radius": 0.8}, "puppi": {"puppi": "pumml"}}.get(change, {})
+    options = {"tag": "x"} | ({"method": "puppi"} if change == "PUPPI" else {"model": weighter})
+    other = {"radius": {"radius": 0.8}, "PUPPI": {"puppi": "pumml"}}.get(change, {})
     apply(tmp_path, "a.root", observed(crowded, 2, ids=True), **options)
     apply(tmp_path, "b.root", observed(crowded, 2, ids=change != "pdgId"), **options, **other)
-    with pytest.raises(UnsmearError, match="differs from the other events in its pileup removal"):
+    with pytest.raises(UnsmearError, match=f"differs from the other events in its .*{change}"):
         unsmear.unfold_context(tmp_path, output=tmp_path / "context", jets="x")
 
 

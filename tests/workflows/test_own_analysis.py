@@ -114,6 +114,21 @@ def test_inspect_drafts_a_layout_that_works(tmp_path, fields):
     assert "unfold train: yes" in str(unsmear.inspect(path, layout=layout))
 
 
+@pytest.mark.parametrize("prefix", ["pf_", "particle_", "cand"])
+def test_inspect_drafts_particles_and_takes_no_lepton_for_a_jet(tmp_path, crowded, prefix):
+    events = unsmear.load(crowded, tags=[])[:3]
+    fields = ("pt", "eta", "phi", "mass", "charge", "vertex", "pdgId")
+    branches = {prefix + k[0].upper() + k[1:]: events.PFCands[k] for k in fields}
+    branches |= {f"mu_{k}": events.PFCands[k][:, :1] for k in fields[:5]}
+    path = write(tmp_path / "x.root", branches | {"nVtx": events.PV_npvs}, "tree")
+    layout = tmp_path / "layout.toml"
+    layout.write_text("tree =" + str(unsmear.inspect(path)).split("tree =")[1])
+    loaded = unsmear.load(path, layout=layout)
+    assert {*loaded.fields} == {"entry", "PV_npvs", "PFCands"}
+    assert all(ak.all(loaded.PFCands[k] == events.PFCands[k]) for k in fields)
+    assert "none fits" not in str(unsmear.inspect(path, layout=layout))
+
+
 def test_inspect_shows_provenance(toy_model, tmp_path):
     friend = unsmear.unfold_apply(
         write(tmp_path / "x.root", toys.smeared_events(5, 1)), model=toy_model

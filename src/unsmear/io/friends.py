@@ -110,7 +110,11 @@ def _parent_inputs(parent: Source, friend: Source, friends: Mapping[str, Source]
     if (tag := made.get("jets")) and tag not in friends:
         raise UnsmearError(f"{friend} was made from the {tag!r} friend of {parent}: put it back.")
     names = [name for name in made["inputs"] if not name.startswith("Clean")]
-    parent.require(names, f"to check {friend}")
+    if missing := [name for name in names if name not in parent.formulas]:
+        detail = (
+            f"it needs {', '.join(missing)}, which the layout {parent.layout_name} does not find"
+        )
+        raise _mismatch(parent, friend, detail)
     return names
 
 

@@ -216,7 +216,9 @@ class Source:
             counts, values = ak.to_numpy(ak.num(array)), self._column(name, ak.flatten(array))
         objects = Ragged.from_counts(counts) if objects is None else objects
         if not np.array_equal(objects.counts, counts):
-            raise UnsmearError(f"{self}: the branches of {prefix} differ in length.")
+            raise UnsmearError(
+                f"{self}: {name} and the other branches of {prefix} differ in length."
+            )
         if counts.max(initial=0) > MAX_OBJECTS.get(prefix, np.inf):
             raise UnsmearError(
                 f"{self}: an event has {counts.max():,} {prefix} objects, and the limit is "

@@ -8,7 +8,10 @@ import numpy as np
 from unsmear.physics.ragged import Array, Ragged
 
 FIELDS = ("pt", "eta", "phi", "mass", "charge", "vertex")
-_PHOTONS = (22, 11, 2)  # a photon, an electron that lost its track, and CMS's forward code
+# By |pdgId|. Leptons may have lost their track, and CMS's forward calorimeter has 2 and 1.
+_SHOWERS = np.zeros(4000, np.int8)
+_SHOWERS[[22, 11, 2]] = 1
+_SHOWERS[[130, 211, 310, 321, 2112, 2212, 3112, 3122, 3222, 3312, 3322, 3334, 13, 1]] = -1
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,15 @@ class Crossings:
         """Without a vertex, 1 for a photon and -1 for a hadron. 0 where `pdgId` does not tell."""
         if "pdgId" not in self.particles.columns:
             return np.zeros(self.particles.size, np.int8)
-        code = np.abs(self.particles["pdgId"])
-        photon = np.logical_or.reduce([code == value for value in _PHOTONS])
-        return (2 * photon.view(np.int8) - 1) * ((code > 0) & (self.particles["vertex"] < 0))
+        shower = _SHOWERS.take(np.abs(self.particles["pdgId"]), mode="clip")
+        return shower * (self.particles["vertex"] < 0)
+
+    @property
+    def identified(self) -> bool:
+        """Whether `pdgId` tells photons from hadrons, and is no placeholder or other numbering."""
+        showers = self.showers[self.particles["vertex"] < 0]
+        varied = len(showers) < 100 or showers.min() < showers.max()
+        return bool(varied and np.count_nonzero(showers) >= 0.99 * len(showers))
 
     def without_ids(self) -> "Crossings":
         names = (name for name in self.particles.columns if name != "pdgId")

@@ -62,10 +62,6 @@ def _typical_hardness(data: Crossings) -> Array:
     return np.quantile(hardness, (np.arange(n) + 0.5) / n, weights=chances, method="inverted_cdf")
 
 
-def _identified(data: Crossings) -> bool:
-    return bool(np.count_nonzero(data.showers) > 0.99 * np.sum(data.particles["vertex"] < 0))
-
-
 def train(
     noisy: Crossings,
     clean: Crossings,
@@ -78,7 +74,7 @@ def train(
     """Train `model` in place. The particles of both samples have `count`: see `mixing.thinned`."""
     rng = np.random.default_rng(seed)
     # In a mixed event, codes that only one sample has would give away where a particle is from.
-    if not (recipe.sees_all and _identified(noisy) and _identified(clean)):
+    if not (recipe.sees_all and noisy.identified and clean.identified):
         noisy, clean = noisy.without_ids(), clean.without_ids()
     orders = [rng.permutation(len(sample)) for sample in (noisy, clean)]
     orders[1] = orders[0] if recipe.matched else orders[1]

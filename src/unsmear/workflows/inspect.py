@@ -58,7 +58,7 @@ def inspect(file: options.PathLike, *, layout: options.LayoutName = None) -> Ins
             for command, names in _NEEDS.items():
                 missing = [name for name in names if name not in source.names]
                 facts[command] = f"no, it lacks {', '.join(missing)}" if missing else "yes"
-            if "Jet_pt" not in source.names and (draft := draft_layout(source)):
+            if not source.present(["Jet_pt", "PFCands_pt"]) and (draft := draft_layout(source)):
                 facts["layout"] = "none fits"
                 facts["a draft to check, save as FILE.toml and give to --layout"] = f"\n\n{draft}\n"
         if len(source.provenance) > 1:

@@ -12,7 +12,7 @@ from unsmear.physics.clustering import DEFAULT_RADIUS
 from unsmear.physics.ragged import Events
 from unsmear.workflows import options
 from unsmear.workflows.inputs.opening import open_inputs, origin
-from unsmear.workflows.inputs.particles import PARTICLE_INPUTS, particle_origin
+from unsmear.workflows.inputs.particles import PARTICLE_IDS, PARTICLE_INPUTS, particle_origin
 from unsmear.workflows.running.outputs import (
     Applied,
     Friend,
@@ -73,12 +73,13 @@ def pileup_apply(
     friends = []
     for source, path in zip(sources, paths, strict=True):
         jet_radius = radius or origin(source).get("jet radius", DEFAULT_RADIUS)
-        provenance = {"kind": "pileup", "inputs": _inputs(chosen, source), "radius": jet_radius}
+        names = [*source.present(IDENTITY), *chosen.inputs(source)]
+        provenance = {"kind": "pileup", "inputs": names, "radius": jet_radius}
         provenance |= {"detector": known.get("detector"), **chosen.provenance}
-        provenance |= {"pdgId": bool(source.present(chosen.optional))} if chosen.optional else {}
+        provenance |= {"pdgId": PARTICLE_IDS in names} if chosen.reads_ids else {}
         if overwrite or not is_finished(path, source, provenance, {}):
-            size = chunk_size or source.chunk_size(chosen.inputs(source))
-            parts = [(part, jet_radius) for part in source.split(size)]
+            size = chunk_size or source.chunk_size(names)
+            parts = [(part, names, jet_radius) for part in source.split(size)]
             friends.append(Friend(path, provenance, parts, source.n_events))
     tasks = [part for friend in friends for part in friend.parts]
     worth = len(tasks) // (12 if method else 4)  # a new process costs as much as that many chunks
@@ -87,13 +88,10 @@ def pileup_apply(
     return Applied(paths, counts, warnings(counts))
 
 
-def _inputs(method: Method, source: Source) -> list[str]:
-    return [*source.present(IDENTITY), *method.inputs(source)]
-
-
-def _part(method: Method, threads: int, task: tuple[Source, float]) -> tuple[Events, Counter[str]]:
-    source, radius = task
-    names = _inputs(method, source)
+def _part(
+    method: Method, threads: int, task: tuple[Source, list[str], float]
+) -> tuple[Events, Counter[str]]:
+    source, names, radius = task
     (events,) = source.chunks(names, source.n_events or 1)
     cleaned, counts = method.clean(events, radius, threads)
     return bookkeeping(events, names) | cleaned, counts

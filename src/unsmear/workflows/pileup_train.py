@@ -24,6 +24,7 @@ from unsmear.workflows.inputs.particles import (
     PARTICLE_IDS,
     PARTICLE_INPUTS,
     crossings,
+    has_ids,
     particle_origin,
 )
 from unsmear.workflows.inputs.selection import passes
@@ -66,7 +67,7 @@ def pileup_train(
     names = [*PARTICLE_INPUTS, *(f"PFCands_{field}" for field in chosen.truth)]
     for source in sources:
         source.require(names, f"to train the {recipe} recipe")
-    names += [name for name in PARTICLE_IDS if all(name in source.names for source in sources)]
+    names += [PARTICLE_IDS] * all(map(has_ids, sources))
     origin = particle_origin(sources)
     check_output(output, overwrite, inputs=[s.location.canonical.file for s in sources])
 
@@ -85,8 +86,12 @@ def pileup_train(
     settings["vertices"] = [int(noisy_events.vertices.min()), int(noisy_events.vertices.max())]
     with monitored(output, sources, settings, steps) as monitor:
         fit = train(noisy_events, clean_events, model, chosen, steps, seed, monitor)
-        save_model(output, model.state_dict(), settings | asdict(fit))
-    return Trained(output, f"{len(noisy_events):,} noisy events", fit.steps, fit.validation_loss)
+        made = settings | asdict(fit) | {"pdgId": model.knows_showers}
+        save_model(output, model.state_dict(), made)
+    without = "" if model.knows_showers else " without pdgId"
+    return Trained(
+        output, f"{len(noisy_events):,} noisy events{without}", fit.steps, fit.validation_loss
+    )
 
 
 def _choose_events(

@@ -16,7 +16,7 @@ from unsmear.physics.kinematics import is_sound
 from unsmear.physics.matching import flat_index, match
 from unsmear.physics.ragged import KINEMATICS, Array, Events, Ragged, concatenate, n_events
 from unsmear.unfold.data import Observed, Simulated
-from unsmear.workflows.inputs.opening import common_origin, open_inputs, origin
+from unsmear.workflows.inputs.opening import USE_OF_IDS, common_origin, open_inputs, origin
 from unsmear.workflows.inputs.selection import (
     DETECTOR_CUTS,
     TRUTH_CUTS,
@@ -26,6 +26,9 @@ from unsmear.workflows.inputs.selection import (
     user_choices,
 )
 from unsmear.workflows.options import Files, LayoutName, PathLike
+
+# What shapes cleaned jets, besides the method: from a friend's provenance to keys of an origin.
+_CLEANING = {"radius": "radius of cleaned jets", "settings": "PUPPI settings", "pdgId": USE_OF_IDS}
 
 
 def kinematics(collection: str) -> list[str]:
@@ -120,9 +123,7 @@ class JetInput:
         collection = jets[0] if jets else "the file's own"
         known = {**origin(self.source), **user_choices(self.source), "jet collection": collection}
         for row in made:
-            known["pileup removal"] = {
-                k: row[k] for k in ("radius", "settings", "pdgId") if k in row
-            }
+            known |= {words: row[key] for key, words in _CLEANING.items() if key in row}
         return known
 
     @property

@@ -16,6 +16,7 @@ from unsmear.workflows.inputs.samples import mixed
 from unsmear.workflows.options import Files
 
 log = logging.getLogger("unsmear")
+USE_OF_IDS = "use of pdgId to remove pileup"  # a key of an origin
 
 
 def split_name(argument: str) -> tuple[str | None, str]:
@@ -97,6 +98,8 @@ def first_difference(expected: dict[str, Any], found: dict[str, Any]) -> str | N
         a, b = expected[key], found[key]
         if key == "detector" and a["card"] != b["card"]:
             return f"detector card ({b['name']} against {a['name']})"
+        if key == USE_OF_IDS and a != b:
+            return f"{key} (`pileup apply` leaves it out with `pdgId = false` in a --layout)"
         if key != "detector" and a != b:
             return f"{key} ({json.dumps(b)} against {json.dumps(a)})"
     return None

@@ -21,7 +21,7 @@ _SHARED = {
     "settings": ("settings", "--puppi"),
     "radius": ("jet radii", "--radius"),
     "model_hash": ("models", "--model"),
-    "pdgId": ("particles with and without pdgId", "--layout"),
+    "pdgId": ("particles with and without pdgId", "--layout that has pdgId = false"),
     "context_hash": ("contexts", "--context"),
     "seed": ("seeds", "--seed"),
 }
@@ -159,6 +159,6 @@ def _check(sources: Sequence[Source], friends: Sequence[Friends]) -> None:
         for key, (what, option) in _SHARED.items():
             if others := [friend for friend, row in rows if row.get(key) != rows[0][1].get(key)]:
                 raise UnsmearError(
-                    f"{rows[0][0]} and {others[0]} mix {what}. Apply the method to the whole "
-                    f"sample in one run or with one {option}, or report the files apart."
+                    f"{rows[0][0]} and {others[0]} mix {what}. Apply the method again to the "
+                    f"whole sample, with one {option}, or report the files apart."
                 )

@@ -16,7 +16,7 @@ from unsmear.pileup.puppi import PRESETS
 from unsmear.pileup.softkiller import SoftKiller
 from unsmear.workflows import options
 from unsmear.workflows.inputs.opening import log
-from unsmear.workflows.inputs.particles import PARTICLE_IDS, PARTICLE_INPUTS, crossings
+from unsmear.workflows.inputs.particles import PARTICLE_IDS, PARTICLE_INPUTS, crossings, has_ids
 
 if TYPE_CHECKING:
     from unsmear.learn.model_file import ModelFile
@@ -30,10 +30,10 @@ class Method:
     weigh: Callable[[Crossings, int | None], Array]  # with that many threads
     provenance: dict[str, Any]
     vertices: tuple[float, float] = (0, np.inf)  # the range that it is good for
-    optional: tuple[str, ...] = ()  # what it reads where a file has it
+    reads_ids: bool = False  # where a file has them
 
     def inputs(self, source: Source) -> list[str]:
-        return [*PARTICLE_INPUTS, *source.present(self.optional)]
+        return [*PARTICLE_INPUTS, *[PARTICLE_IDS] * (self.reads_ids and has_ids(source))]
 
     def clean(
         self, events: Events, radius: float, threads: int | None
@@ -43,11 +43,11 @@ class Method:
         weight = np.zeros(everything.size, np.float32)
         weight[is_sound(everything)] = sound = self.weigh(data, threads)
         kept, (low, high) = scaled(data.particles, sound), self.vertices
-        blind = bool(self.optional) and "pdgId" not in everything.columns
+        blind = self.reads_ids and "pdgId" not in everything.columns
         counts = {
             "particles": everything.size,
             "not finite or without positive pT, with weight 0": everything.size - len(sound),
-            "weighted without pdgId, and so less precisely": len(sound) * blind,
+            "without a usable pdgId, and so weighted less precisely": len(sound) * blind,
             _BEYOND: int(np.sum((data.vertices < low) | (data.vertices > high))),
         }
         cleaned = {
@@ -81,7 +81,7 @@ def learned(stored: "ModelFile", device: str) -> Method:
         lambda data, threads: model.on(device).weigh(data, threads),
         {"method": "wotan", **describe(stored)},
         (0.8 * low, 1.2 * high),
-        PARTICLE_IDS if model.knows_showers else (),
+        model.knows_showers,
     )
 
 
