@@ -16,6 +16,7 @@ from unsmear.pileup.data import Crossings
 N_INVARIANT = 7
 TRACK_PT = 6  # the widest of those cones
 VERTICES, SHOWER, UNDERLYING, N_FEATURES = range(2 + cones.N_SUMS, 6 + cones.N_SUMS)
+WIDE = VERTICES - 3  # the first of the features that look beyond the neighbours in the cone
 _SOFT_TRACK = 2.0  # GeV; the leading vertex's number of softer ones measures the underlying event
 
 

@@ -10,7 +10,7 @@ from unsmear.learn.model_file import ModelFile
 from unsmear.physics.ragged import Array
 from unsmear.pileup.cones import N_EDGE_FEATURES
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import N_FEATURES, SHOWER, VERTICES, Graph
+from unsmear.pileup.features import N_FEATURES, SHOWER, WIDE, Graph
 
 _HEADS, _VALUES = 4, 8
 
@@ -74,7 +74,7 @@ def _widened(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     def insert(values: Tensor, fill: float, places: list[int]) -> Tensor:
         return torch.from_numpy(np.insert(values.numpy(), places, fill, axis=-1))
 
-    places = [VERTICES - 3] * 3 + [VERTICES - 2] * 2
+    places = [WIDE] * 3 + [WIDE + 1] * 2
     names = ("inputs.low", "inputs.high", "inputs.mean", "own.0.weight", "refine.0.weight")
     changed = {name: insert(tensors[name], 0, places) for name in names}
     changed["inputs.scale"] = insert(tensors["inputs.scale"], 1, places)

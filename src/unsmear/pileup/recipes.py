@@ -11,7 +11,7 @@ class Recipe:
     loss: Loss
     noisy_events: int  # in a batch
     clean_events: int
-    sees_all: bool = True  # or else neither the number of vertices nor `pdgId`
+    sees_all: bool = True  # or else only the neighbours' pT, eta, phi and vertex, as in the papers
     matched: bool = False  # whether event i of both samples is the same hard collision
     most_steps: int = 4000
 

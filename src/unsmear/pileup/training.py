@@ -10,7 +10,7 @@ from unsmear.learn.loop import UNMONITORED, Fit, Monitor, fit, seeded
 from unsmear.learn.weights import effective_count, positive
 from unsmear.physics.ragged import Array
 from unsmear.pileup.data import Crossings
-from unsmear.pileup.features import SHOWER, VERTICES, Graph
+from unsmear.pileup.features import SHOWER, WIDE, Graph
 from unsmear.pileup.losses import Batch
 from unsmear.pileup.network import Weighter
 from unsmear.pileup.recipes import Recipe
@@ -96,7 +96,7 @@ def train(
     # The network holds each input inside the range that it sees here.
     features = Graph.of(noisy.take(kept[0][:300])).features
     features[:1, SHOWER] = 0
-    features[:, VERTICES] *= recipe.sees_all
+    features[:, WIDE:] *= recipe.sees_all
     model.inputs.fit(model.tensor(features))
     checks = batches(*held_out)
     validation = [next(checks) for _ in range(max(2, steps // 150))]
