@@ -58,11 +58,15 @@ def map_batches(
     """
     with _LOCK:
         _THREADS.append(threads := _THREADS[0] if _THREADS else torch.get_num_threads())
+    torch.get_num_threads()  # a thread takes up torch's setting at its first call: not after ours
     try:
+        if workers == 1:  # a second thread would only keep a heap of its own
+            torch.set_num_threads(1)
+            return list(map(function, batches))
         with ThreadPoolExecutor(workers or threads, "unsmear", torch.set_num_threads, (1,)) as pool:
             return list(pool.map(function, batches))
     finally:
         with _LOCK:
             _THREADS.pop()
-            if not _THREADS:
+            if workers == 1 or not _THREADS:
                 torch.set_num_threads(threads)

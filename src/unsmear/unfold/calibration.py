@@ -1,5 +1,6 @@
 """Two corrections of a sampler, measured on the data set that it unfolds. Neither reads truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,13 @@ class Draw:
     mean: Array
     scale: Array
     purity: Array
+
+    @staticmethod
+    def concatenate(parts: Sequence["Draw"]) -> "Draw":
+        return Draw(*map(np.concatenate, zip(*(vars(d).values() for d in parts), strict=True)))
+
+    def take(self, jets: Array) -> "Draw":
+        return Draw(*(values[jets] for values in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -48,8 +56,9 @@ class Calibration:
             return np.bincount(rows, values, LOG_PT.size).astype(np.float64)
 
         # The noise has the wanted moments, so subtracting it leaves only the error to measure.
-        errors = np.hstack([draw.z - draw.noise, draw.z**2 - draw.noise**2]).T
-        total, *excess = (smooth[0] @ by_row(weight * error) for error in (1, *errors))
+        pairs = list(zip(draw.z.T, draw.noise.T, strict=True))
+        errors = (z**power - noise**power for power in (1, 2) for z, noise in pairs)
+        total, excess = smooth[0] @ by_row(weight), [smooth[0] @ by_row(weight * e) for e in errors]
         _, *means = faded(excess, total, smooth[4] @ by_row(weight**2), _HALF_TRUST)
         shift, second = np.split(np.array(means), 2)
         table = np.vstack([shift, np.clip(1 + second - shift**2, 0.5, 2) ** -0.5])

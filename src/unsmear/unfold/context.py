@@ -37,6 +37,14 @@ class Context:
         events = Observed.concatenate([part.excerpt for part in parts])
         return Context(reduce(add, (part.sums for part in parts)), _excerpt(events))
 
+    def trimmed_for(self, other: "Context") -> "Context":
+        """Without the events of the excerpt that merging with `other` would drop."""
+        if other.excerpt.jets.size < EXCERPT_JETS:
+            return self
+        last = other.excerpt.take(np.array([len(other.excerpt.jets) - 1])).jet_hashes()
+        kept = np.flatnonzero(self.excerpt.jet_hashes() <= last)
+        return replace(self, excerpt=self.excerpt.take(kept))
+
     @property
     def marks(self) -> list[int]:
         """The hashes of a few events, by which another data set can be seen to share them."""

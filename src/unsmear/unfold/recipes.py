@@ -38,7 +38,7 @@ RECIPES = {
         whole_events=True,
         epochs=30,
         step_limits=(2000, 14_000),
-        cpu_batch=8192,
+        cpu_batch=4096,
     ),
     "paper": Recipe(
         Components,

@@ -70,10 +70,11 @@ class Sampler:
     def _map(
         self, function: Callable[[Observed], T], data: Observed, workers: int | None
     ) -> list[T]:
-        size = self.model.recipe.cpu_batch * (1 if self.model.device.type == "cpu" else 32)
-        return map_batches(
-            lambda events: function(data.take(events)), data.jets.batches(size), workers
-        )
+        return map_batches(lambda b: function(data.take(b)), self._batches(data.jets), workers)
+
+    def _batches(self, jets: Ragged) -> list[Array]:
+        on_cpu = self.model.device.type == "cpu"
+        return jets.batches(self.model.recipe.cpu_batch * (1 if on_cpu else 32))
 
     def _unfold(self, data: Observed, workers: int | None) -> Ragged:
         parts = self._map(lambda batch: self._finish(batch.jets, self._draw(batch)), data, workers)
@@ -106,12 +107,16 @@ class Sampler:
         return unfolded.replace(weight=weight, status=beyond.astype(np.int32))
 
     def _calibrate(self, context: Context, workers: int | None, remember: bool) -> None:
-        drawn = self._map(lambda batch: (batch.jets, self._draw(batch)), context.excerpt, workers)
-        draw = Draw(*map(np.concatenate, zip(*(vars(d).values() for _, d in drawn), strict=True)))
+        draw = Draw.concatenate(self._map(self._draw, context.excerpt, workers))
         response = self.model.response.cpu().numpy().astype(float) if self.model.refolds else None
         self._calibration = Calibration.measure(context, draw, response)
         if remember and len(keys := _content_keys(context.excerpt)):
-            parts = map_batches(lambda pair: self._finish(*pair), drawn, workers)
+            jets = context.excerpt.jets
+
+            def finish(events: Array) -> Ragged:
+                return self._finish(jets.take(events), draw.take(jets.objects_of(events)))
+
+            parts = map_batches(finish, self._batches(jets), workers)
             order = np.argsort(keys)
             self._known = keys[order], order, Ragged.concatenate(parts)
 

@@ -28,11 +28,11 @@ def survey(
     waiting: list[Context] = []
     replicas: list[Sums] = []
     for found in pool.map(partial(_survey, n_replicas), parts, len(parts), threads=True):
-        waiting.append(found.context)
+        waiting.append(found.context.trimmed_for(waiting[0]) if waiting else found.context)
         replicas = list(map(add, replicas, found.replicas)) or found.replicas
         if (
             len(waiting) > 200
-            or sum(c.excerpt.jets.size for c in waiting) > 3 * context.EXCERPT_JETS
+            or sum(c.excerpt.jets.size for c in waiting) > 1.2 * context.EXCERPT_JETS
         ):
             waiting = [Context.merged(waiting)]
     return Survey(Context.merged(waiting), replicas)
