@@ -74,7 +74,7 @@ class Sampler:
 
     def _batches(self, jets: Ragged) -> list[Array]:
         on_cpu = self.model.device.type == "cpu"
-        return jets.batches(self.model.recipe.cpu_batch * (1 if on_cpu else 32))
+        return jets.batches(self.model.recipe.cpu_batch * (1 if on_cpu else 64))
 
     def _unfold(self, data: Observed, workers: int | None) -> Ragged:
         parts = self._map(lambda batch: self._finish(batch.jets, self._draw(batch)), data, workers)
